@@ -1,0 +1,29 @@
+# Compiler settings for every target of the project.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "AIX") # AIX takes an export list instead.
+  set(CMAKE_C_VISIBILITY_PRESET hidden)
+endif()
+if(HOPVEC_TOP_LEVEL)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
+add_library(hopvec_warnings INTERFACE)
+target_compile_definitions(hopvec_warnings INTERFACE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+target_compile_options(hopvec_warnings INTERFACE
+  -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+  $<$<BOOL:${HOPVEC_WERROR}>:-Werror>)
+
+if(HOPVEC_SANITIZE)
+  add_compile_options(-fsanitize=${HOPVEC_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${HOPVEC_SANITIZE})
+endif()
+if(HOPVEC_BUILD_FUZZERS)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

@@ -1,0 +1,46 @@
+/* The index file: a transactional store of blobs, behind the same callbacks as a host's.
+ *
+ * Key 0 is the metadata, of up to HV_FILE_MAX_META bytes; the file checksums it with its header.
+ * Every other blob has the size given at creation and carries its own checksum, which the layer
+ * above verifies. Even keys are dense from 2 and odd keys dense from 1, with far fewer odd ones.
+ *
+ * Any number of threads may `get`, beside one that puts, removes or commits; a get never waits for
+ * their I/O. No key is read while it is being put or removed. Rollback, refresh and close run
+ * alone. Every failure sets the message, naming the path. */
+#ifndef HOPVEC_STORE_FILE_H
+#define HOPVEC_STORE_FILE_H
+
+#include "hopvec.h"
+#include "memory.h"
+
+#define HV_FILE_MAX_META 2560
+#define HV_FILE_MIN_BLOB 256 /* Blob sizes are multiples of 64 between these. */
+#define HV_FILE_MAX_BLOB 262144
+
+typedef struct hv_file hv_file;
+
+/* Starts a file that appears at `path`, whole, with its first commit; closed before that, it
+ * leaves nothing. It never overwrites (HOPVEC_EXISTS), unless `replaces` is the writing handle of
+ * that file: then `path` is ignored, and the new file takes the old one's place and permissions
+ * with no moment at which another writer could get in. */
+hopvec_status hv_file_create(const char *path, const hv_file *replaces, size_t blob_bytes,
+                             hv_memory *memory, hv_file **file);
+
+/* True once a created file has its name, even if that first commit then failed to sync. */
+bool hv_file_published(const hv_file *file);
+
+hopvec_status hv_file_open(const char *path, bool read_only, hv_memory *memory, hv_file **file);
+
+/* All five callbacks. Rollback moves a read-only handle nowhere. */
+hopvec_store hv_file_store(hv_file *file);
+
+/* Moves a read-only handle to the newest commit, also if another file has replaced it at its path.
+ * On failure it keeps the commit that it had. */
+hopvec_status hv_file_refresh(hv_file *file);
+
+uint64_t hv_file_bytes(const hv_file *file);
+
+/* Discards uncommitted changes. NULL is harmless. */
+void hv_file_close(hv_file *file);
+
+#endif
