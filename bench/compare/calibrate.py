@@ -1,0 +1,49 @@
+"""Finds the two values of ef around a target recall, and the speed between them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+MAX_EF = 4096
+
+
+def log_miss(recall: float) -> float:
+    """Falls about linearly with the logarithms of ef and of the time taken."""
+    return math.log(max(1.0 - recall, 1e-5))
+
+
+def fraction(low: float, high: float, target: float) -> float:
+    """How far the target lies from the lower recall to the higher."""
+    return (log_miss(target) - log_miss(low)) / (log_miss(high) - log_miss(low))
+
+
+def bracket(recall_at: Callable[[int], float], k: int, target: float) -> list[int]:
+    """Returns an ef that misses the target and one that meets it, at most 1 or 5% apart.
+
+    Returns [k] if the least ef already meets it, and [] if no ef does.
+    """
+    low = high = k
+    while recall_at(high) < target:
+        # Rounded vectors cap recall: stop once doubling ef no longer closes the gap.
+        gain = recall_at(high) - recall_at(low)
+        if high >= MAX_EF or (high > 8 * k and gain < 0.1 * (target - recall_at(high))):
+            return []
+        low, high = high, 2 * high
+    if high == k:
+        return [k]
+    while high - low > (step := max(1, low // 20)):
+        guess = round(low * (high / low) ** fraction(recall_at(low), recall_at(high), target))
+        middle = max(low + 1, min(max(guess, low + step), high - step))
+        if recall_at(middle) < target:
+            low = middle
+        else:
+            high = middle
+    return [low, high]
+
+
+def speed_at(target: float, recalls: Sequence[float], speeds: Sequence[float]) -> float:
+    """Interpolates within a bracket. Never extrapolates: a lone point keeps its own speed."""
+    if len(speeds) == 1:
+        return speeds[0]
+    return speeds[0] * math.pow(speeds[1] / speeds[0], fraction(recalls[0], recalls[1], target))

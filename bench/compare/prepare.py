@@ -1,0 +1,152 @@
+"""Builds and calibrates indexes, and caches both beside the data.
+
+Each step has a process of its own, so that its memory is its own and a peer that cannot run on
+this CPU takes nothing else down. A cached build is reused only for the same data and settings.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .calibrate import bracket
+from .data import Dataset, data_folder, recall
+from .systems import System
+
+Notes = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Goal:
+    k: int
+    recall: float
+    interpolated: bool = True  # If not, only the ef that meets the recall is timed.
+
+    def __str__(self) -> str:
+        return f"{self.recall}@{self.k}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One system's index of one data set."""
+
+    dataset: Dataset
+    system: System
+    threads: int
+
+    def path(self, suffix: str) -> Path:
+        name = f"{self.dataset.name}-{self.system.name}-t{self.threads}{suffix}"
+        return data_folder() / "compare" / name
+
+    def read_notes(self) -> Notes:
+        path = self.path(".json")
+        return json.loads(path.read_text()) if path.exists() else {}
+
+    def write_notes(self, notes: Notes) -> None:
+        self.path(".partial").write_text(json.dumps(notes, indent=1))
+        self.path(".partial").replace(self.path(".json"))
+
+    def recipe(self) -> str:
+        base = self.dataset.base()
+        sample = hashlib.sha256(base[:: max(1, len(base) // 256)].tobytes()).hexdigest()[:12]
+        return f"{self.system} on {base.shape} {sample}"
+
+    def load(self) -> Any:
+        return self.system.load(self.path(".index"), self.dataset.base().shape[1])
+
+
+def resident_bytes() -> int:
+    """Resident memory that no file backs, with explicit huge pages."""
+    fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return sum(1024 * int(fields.get(key, "0").split()[0]) for key in ("RssAnon", "HugetlbPages"))
+
+
+def build(entry: Entry) -> None:
+    base = np.array(entry.dataset.base(), dtype=np.float32)
+    entry.system.library()
+    wall, cpu = time.perf_counter(), time.process_time()
+    index = entry.system.build(base, entry.threads)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    entry.path("").parent.mkdir(parents=True, exist_ok=True)
+    entry.path(".json").unlink(missing_ok=True)
+    entry.path(".index").unlink(missing_ok=True)
+    entry.system.save(index, entry.path(".index"))
+    entry.write_notes(
+        {
+            "recipe": entry.recipe(),
+            "built_by": entry.system.version(),
+            "build_threads": entry.threads,
+            "build_wall_seconds": wall,
+            "build_cpu_seconds": cpu,
+            "file_bytes": entry.path(".index").stat().st_size,
+        }
+    )
+
+
+def searched_by(entry: Entry) -> str:
+    """What the cached recalls depend on, besides the index."""
+    digest = hashlib.sha256(entry.dataset.queries().tobytes() + entry.dataset.truth(1).tobytes())
+    return f"{entry.system.version()} {digest.hexdigest()[:12]}"
+
+
+def calibrate(entry: Entry, goals: Sequence[Goal]) -> None:
+    system, notes = entry.system, entry.read_notes()
+    if notes.get("searched_by") != searched_by(entry):
+        notes.update(searched_by=searched_by(entry), recalls={}, brackets={})
+    queries = system.split(entry.dataset.queries())
+    system.library()
+    before = resident_bytes()
+    index = entry.load()
+    system.searcher(index, 10, 64)(queries[:100])
+    notes["memory_bytes"] = resident_bytes() - before
+
+    def settle(goal: Goal) -> list[tuple[int, float]]:
+        truth = entry.dataset.truth(goal.k)
+        known: dict[str, float] = notes["recalls"].setdefault(str(goal.k), {})
+
+        def recall_at(ef: int) -> float:
+            if str(ef) not in known:
+                known[str(ef)] = recall(system.searcher(index, goal.k, ef)(queries), truth)
+            return known[str(ef)]
+
+        return [(ef, recall_at(ef)) for ef in bracket(recall_at, goal.k, goal.recall)]
+
+    for goal in goals:
+        notes["brackets"][str(goal)] = settle(goal)
+    entry.write_notes(notes)
+
+
+def in_child(step: Callable[..., None], entry: Entry, *arguments: Any) -> None:
+    print(f"{entry.dataset.name}: {entry.system.name}: {step.__name__}", file=sys.stderr)
+    # Libraries size their thread pools as they load.
+    os.environ["OMP_NUM_THREADS"] = str(entry.threads if step is build else 1)
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(step, entry, *arguments).result()
+    finally:
+        os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def prepare(entry: Entry, goals: Sequence[Goal], *, rebuild: bool, any_version: bool) -> Notes:
+    """Does whatever the cache lacks, and returns the entry's notes."""
+    notes = entry.read_notes()
+    current = notes.get("recipe") == entry.recipe() and entry.path(".index").exists()
+    if rebuild or not current or not (any_version or notes["built_by"] == entry.system.version()):
+        in_child(build, entry)
+        notes = entry.read_notes()
+    if notes.get("searched_by") != searched_by(entry) or any(
+        str(goal) not in notes["brackets"] for goal in goals
+    ):
+        in_child(calibrate, entry, goals)
+    return entry.read_notes()

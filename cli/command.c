@@ -1,0 +1,95 @@
+/* Signals, opening, progress and remarks, for all commands. */
+#include "command.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+
+static volatile sig_atomic_t caught_signal;
+
+static void remember_signal(int number)
+{
+    caught_signal = number;
+}
+
+void interrupts_install(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction action;
+        /* Under nohup a signal is ignored, and must stay so. */
+        if (sigaction(numbers[i], NULL, &action) != 0 || action.sa_handler == SIG_IGN)
+            continue;
+        /* No SA_RESTART: a read from an idle pipe must end too. */
+        action = (struct sigaction){.sa_flags = SA_RESETHAND};
+        action.sa_handler = remember_signal;
+        sigemptyset(&action.sa_mask);
+        sigaction(numbers[i], &action, NULL);
+    }
+    /* A file size limit then fails the write, which is reported and undone. */
+    (void)signal(SIGXFSZ, SIG_IGN);
+}
+
+int interrupts_signal(void)
+{
+    return caught_signal;
+}
+
+bool command_may_go_on(command *self)
+{
+    return !caught_signal || data_fail(&self->error, "interrupted");
+}
+
+hopvec_index *command_open_index(command *self, const char *path, bool read_only)
+{
+    hopvec_options options = index_settings_options(&self->index);
+    options.read_only = read_only;
+    hopvec_index *index = NULL;
+    return library_ok(hopvec_open(path, &options, &index), &self->error) ? index : NULL;
+}
+
+vector_reader *command_open_vectors(command *self, const char *path, size_t dim)
+{
+    reader_options options = {.dim = dim,
+                              .id_column = self->id_column,
+                              .columns = self->columns,
+                              .header = self->header,
+                              .decimal = self->decimal};
+    if (self->format && !format_of_name(self->format, &options.format, &self->error))
+        return NULL;
+    vector_reader *reader = reader_open(path, &options, &self->error);
+    if (reader && reader->guess[0])
+        command_note(self, "%s: %s", reader->name, reader->guess);
+    return reader;
+}
+
+static bool show_job(void *context, uint64_t done, uint64_t total)
+{
+    progress_show(context, total ? (double)done / (double)total : -1, done);
+    return !caught_signal;
+}
+
+hopvec_job command_job(command *self, const char *label)
+{
+    self->line = progress_start(label, !self->quiet);
+    hopvec_job job = HOPVEC_JOB_INIT;
+    job.threads = index_settings_threads(&self->index);
+    job.progress = show_job;
+    job.progress_context = &self->line;
+    return job;
+}
+
+void command_note(command *self, const char *format, ...)
+{
+    if (self->quiet)
+        return;
+    char text[sizeof self->error.message];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    data_error printable;
+    data_error_set(&printable, "%s", text);
+    progress_end(&self->line);
+    (void)fprintf(stderr, "hopvec: %s\n", printable.message);
+}

@@ -1,0 +1,54 @@
+/* What a command is given, and the steps that several commands share. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include "index_settings.h"
+#include "progress.h"
+#include "report.h"
+
+typedef struct command {
+    index_settings index; /* First, for the shared options. */
+    const char *format, *id_column, *columns, *header, *decimal;
+    const char *ids, *first_id, *allow, *user_data;
+    uint64_t k, ef;
+    double radius; /* NaN if not given. */
+    bool exact, json, quiet, force;
+
+    char **operands;
+    size_t operand_count;
+    report out;
+    progress line;
+    data_error error;
+} command;
+
+/* Each returns false with `self->error` set. */
+bool command_build(command *self);
+bool command_add(command *self);
+bool command_remove(command *self);
+bool command_search(command *self);
+bool command_export(command *self);
+bool command_info(command *self);
+bool command_check(command *self);
+bool command_compact(command *self);
+bool command_save(command *self);
+
+/* Makes SIGINT, SIGTERM and SIGHUP ask the command to stop; a second one ends the process. */
+void interrupts_install(void);
+
+/* The signal that asked, or 0. */
+int interrupts_signal(void);
+
+/* False, with a message, once a signal has asked. */
+bool command_may_go_on(command *self);
+
+/* Both return NULL with `self->error` set. A `dim` of 0 takes any. */
+hopvec_index *command_open_index(command *self, const char *path, bool read_only);
+vector_reader *command_open_vectors(command *self, const char *path, size_t dim);
+
+/* Starts the progress line, and returns a job that draws it and stops on a signal. */
+hopvec_job command_job(command *self, const char *label);
+
+/* A remark on standard error, unless --quiet. */
+void command_note(command *self, const char *format, ...) DATA_PRINTF(2);
+
+#endif

@@ -1,0 +1,7 @@
+/* The hopvec program. */
+#include "cli.h"
+
+int main(int argc, char **argv)
+{
+    return cli_main(argc, argv);
+}

@@ -1,0 +1,65 @@
+/* From the programs' settings to the library's options, and from its errors to theirs. */
+#include "index_settings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "progress.h"
+
+#define BATCH_BYTES ((size_t)8 << 20)
+#define MAX_BATCH_ROWS 16384
+
+hopvec_options index_settings_options(const index_settings *settings)
+{
+    hopvec_options options = HOPVEC_OPTIONS_INIT;
+    /* The option table has let only known names through. */
+    if (settings->metric)
+        hopvec_parse_metric(settings->metric, &options.metric);
+    if (settings->vector_type)
+        hopvec_parse_vector_type(settings->vector_type, &options.vector_type);
+    if (settings->pages)
+        hopvec_parse_pages(settings->pages, &options.pages);
+    options.kernel = settings->kernel;
+    options.no_sketches = settings->no_sketches;
+    options.ef_construction = (uint32_t)settings->ef_construction;
+    options.seed = settings->seed;
+    options.cache_bytes = (size_t)settings->cache_bytes;
+    return options;
+}
+
+uint32_t index_settings_threads(const index_settings *settings)
+{
+    uint64_t threads = settings->threads ? settings->threads : processor_count();
+    return threads < HOPVEC_MAX_THREADS ? (uint32_t)threads : HOPVEC_MAX_THREADS;
+}
+
+bool library_ok(hopvec_status status, data_error *error)
+{
+    return status == HOPVEC_OK || data_fail(error, "%s", hopvec_last_error());
+}
+
+bool library_batch_ok(hopvec_status status, const vector_reader *reader, const uint64_t *lines,
+                      size_t count, data_error *error)
+{
+    if (status != HOPVEC_INVALID)
+        return library_ok(status, error);
+    const char *message = hopvec_last_error();
+    size_t word = strspn(message, "abcdefghijklmnopqrstuvwxyz");
+    char *cause;
+    uint64_t row = strtoull(message + word, &cause, 10);
+    bool names_row = cause != message + word && *cause == ':' && row < count;
+    if (!names_row && count > 1)
+        return library_ok(status, error);
+    row = names_row ? row : 0;
+    bool has_line = lines && lines[row] > 0;
+    return data_fail(error, "%s: %s %" PRIu64 ": %s", reader->name, has_line ? "line" : "row",
+                     has_line ? lines[row] : reader->rows_read - count + row,
+                     names_row ? cause + strspn(cause, ": ") : message);
+}
+
+size_t batch_rows(size_t dim)
+{
+    size_t rows = BATCH_BYTES / (dim * sizeof(float));
+    return rows < MAX_BATCH_ROWS ? rows : MAX_BATCH_ROWS;
+}
