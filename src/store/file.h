@@ -29,9 +29,14 @@ hopvec_status hv_file_create(const char *path, const hv_file *replaces, size_t b
 /* True once a created file has its name, even if that first commit then failed to sync. */
 bool hv_file_published(const hv_file *file);
 
+/* True in a forked child. There gets and refreshes work, and changes give HOPVEC_READ_ONLY. */
+bool hv_file_inherited(const hv_file *file);
+
 hopvec_status hv_file_open(const char *path, bool read_only, hv_memory *memory, hv_file **file);
 
-/* All five callbacks. Rollback moves a read-only handle nowhere. */
+/* All five callbacks. A failed put or remove changes nothing. Rollback moves a read-only handle
+ * nowhere. After a failed sync, commits are refused until a rollback, which ends at the last commit
+ * or at the failed one, whichever the file shows. */
 hopvec_store hv_file_store(hv_file *file);
 
 /* Moves a read-only handle to the newest commit, also if another file has replaced it at its path.

@@ -1,0 +1,153 @@
+/* Reading, writing and syncing files: short transfers and signals end here. */
+#define _DARWIN_C_SOURCE
+#include "os/file.h"
+
+#include "error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+_Static_assert(sizeof(off_t) == 8, "file offsets must have 64 bits");
+#ifdef PATH_MAX
+_Static_assert(PATH_MAX <= HV_PATH_BYTES, "realpath needs PATH_MAX bytes");
+#endif
+
+static int sync_data(int fd)
+{
+#if defined(F_FULLFSYNC) /* On macOS, fsync stops at the drive's cache. */
+    int result = fcntl(fd, F_FULLFSYNC);
+    return result == 0 || errno == EIO ? result : fsync(fd);
+#elif defined(__linux__)
+    return fdatasync(fd);
+#else
+    return fsync(fd);
+#endif
+}
+
+static const hv_io system_io = {pread, pwrite, sync_data, ftruncate};
+static const hv_io *current_io = &system_io;
+
+void hv_io_replace(const hv_io *io)
+{
+    current_io = io ? io : &system_io;
+}
+
+int hv_read_at(int fd, void *buffer, size_t size, uint64_t offset, size_t *got)
+{
+    for (*got = 0; *got < size;) {
+        ssize_t moved =
+            current_io->read(fd, (char *)buffer + *got, size - *got, (off_t)(offset + *got));
+        if (moved > 0)
+            *got += (size_t)moved;
+        else if (moved == 0)
+            break;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+int hv_write_at(int fd, const void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t moved =
+            current_io->write(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (moved > 0)
+            done += (size_t)moved;
+        else if (moved == 0)
+            return ENOSPC;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+int hv_sync(int fd)
+{
+    while (current_io->sync(fd) != 0)
+        if (errno != EINTR)
+            return errno;
+    return 0;
+}
+
+int hv_truncate(int fd, uint64_t size)
+{
+    while (current_io->truncate(fd, (off_t)size) != 0)
+        if (errno != EINTR)
+            return errno;
+    return 0;
+}
+
+int hv_size_of(int fd, uint64_t *size)
+{
+    struct stat status;
+    *size = 0;
+    if (fstat(fd, &status) != 0)
+        return errno;
+    *size = (uint64_t)status.st_size;
+    return 0;
+}
+
+void hv_folder_of(const char *path, char folder[HV_PATH_BYTES])
+{
+    const char *slash = strrchr(path, '/');
+    snprintf(folder, HV_PATH_BYTES, "%.*s", slash && slash != path ? (int)(slash - path) : 1, path);
+}
+
+int hv_sync_folder(const char *path)
+{
+    char folder[HV_PATH_BYTES];
+    hv_folder_of(path, folder);
+    int fd = open(folder, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == EACCES ? 0 : errno; /* A folder may be writable and not readable. */
+    int error = hv_sync(fd);
+    close(fd);
+    return error == EBADF || error == EINVAL ? 0 : error; /* AIX does not sync folders. */
+}
+
+int hv_absolute_path(const char *path, bool resolve, char absolute[HV_PATH_BYTES])
+{
+    if (path[0] == '\0')
+        return ENOENT;
+    if (resolve)
+        return realpath(path, absolute) ? 0 : errno;
+    size_t length = 0;
+    if (path[0] != '/') {
+        if (!getcwd(absolute, HV_PATH_BYTES))
+            return errno;
+        length = strlen(absolute);
+        if (length > 1)
+            absolute[length++] = '/';
+    }
+    if (strlen(path) >= HV_PATH_BYTES - length)
+        return ENAMETOOLONG;
+    memcpy(absolute + length, path, strlen(path) + 1);
+    return 0;
+}
+
+hopvec_status hv_system_failure(int error, const char *name, const char *action)
+{
+    char reason[128];
+    if (strerror_r(error, reason, sizeof reason) != 0)
+        snprintf(reason, sizeof reason, "error %d", error);
+    hv_set_message("%.700s: could not %s: %s", name, action, reason);
+    switch (error) {
+    case ENOENT:
+        return HOPVEC_NOT_FOUND;
+    case EEXIST:
+        return HOPVEC_EXISTS;
+    case EROFS:
+        return HOPVEC_READ_ONLY;
+    case ENOMEM:
+        return HOPVEC_NO_MEMORY;
+    default:
+        return HOPVEC_IO;
+    }
+}

@@ -1,0 +1,28 @@
+/* A draft is a file that gets its name only when it is complete. Paths are absolute. Functions
+ * that give an int give 0 or an errno, and EAGAIN if someone else is drafting the same path. */
+#ifndef HOPVEC_OS_FILE_DRAFT_H
+#define HOPVEC_OS_FILE_DRAFT_H
+
+#include "os/lock.h"
+
+typedef struct hv_draft {
+    bool named; /* It has a temporary name. */
+    bool replaces;
+    dev_t replaced_device;
+    ino_t replaced_inode;
+} hv_draft;
+
+/* Opens `lock` as the writer of a draft for `path`. `replaces` is the file now there, or NULL if
+ * there must be none. After a failure too, discard the draft and close the lock. */
+int hv_draft_open(hv_draft *draft, hv_lock *lock, const char *path, const hv_lock *replaces);
+
+/* Atomic, but not durable until the folder is synced. */
+int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path);
+
+/* Harmless once it is published. */
+void hv_draft_discard(hv_draft *draft, const char *path);
+
+/* Removes the draft that a killed process left for `path`. `writer` is that file's, or NULL. */
+void hv_draft_sweep(const char *path, const hv_lock *writer);
+
+#endif

@@ -1,0 +1,176 @@
+/* Encodes the header, and chooses among its copies. */
+#include "store/header.h"
+
+#include "bytes.h"
+#include "error.h"
+#include "kernels.h"
+#include "os/file.h"
+#include "os/lock.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    AT_VERSION = 8,
+    AT_REQUIRED = 12,
+    AT_IGNORABLE = 16,
+    AT_BLOB_BYTES = 20,
+    AT_GENERATION = 24,
+    AT_SLOTS = 32,
+    AT_META_BYTES = 36,
+    AT_MAPS = 40,
+    MAP_ROOT_BYTES = 16,
+    AT_META = 128,
+    AT_CHECKSUM = HV_HEADER_BYTES - 8,
+    READ_ATTEMPTS = 4
+};
+
+static const uint8_t magic[8] = {0x89, 'H', 'O', 'P', 'V', 'E', 'C', '\n'};
+
+bool hv_is_blob_size(size_t bytes)
+{
+    return bytes >= HV_FILE_MIN_BLOB && bytes <= HV_FILE_MAX_BLOB && bytes % 64 == 0;
+}
+
+static uint64_t checksum_of(const uint8_t *copy)
+{
+    return hv_kernels_at(0)->checksum(copy, AT_CHECKSUM, 0);
+}
+
+static void encode(const hv_header *header, uint8_t *copy)
+{
+    memset(copy, 0, HV_HEADER_BYTES);
+    memcpy(copy, magic, sizeof magic);
+    hv_store32(copy + AT_VERSION, HOPVEC_FORMAT_VERSION);
+    hv_store32(copy + AT_REQUIRED, 0);
+    hv_store32(copy + AT_IGNORABLE, 0); /* What we ignored we have not kept up to date. */
+    hv_store32(copy + AT_BLOB_BYTES, header->blob_bytes);
+    hv_store64(copy + AT_GENERATION, header->generation);
+    hv_store32(copy + AT_SLOTS, header->slots);
+    hv_store32(copy + AT_META_BYTES, header->meta_bytes);
+    for (int parity = 0; parity < 2; parity++) {
+        uint8_t *root = copy + AT_MAPS + parity * MAP_ROOT_BYTES;
+        hv_store32(root, header->maps[parity].entries);
+        hv_store32(root + 4, header->maps[parity].slot);
+        hv_store64(root + 8, header->maps[parity].checksum);
+    }
+    memcpy(copy + AT_META, header->meta, header->meta_bytes);
+    hv_store64(copy + AT_CHECKSUM, checksum_of(copy));
+}
+
+static hopvec_status refuse_version(const char *name, uint32_t version)
+{
+    return HV_FAIL(HOPVEC_NEWER_FORMAT,
+                   "%s: has format version %" PRIu32 ", but hopvec " HOPVEC_VERSION
+                   " reads only up to version %d",
+                   name, version, HOPVEC_FORMAT_VERSION);
+}
+
+static hopvec_status decode(const uint8_t *copy, const char *name, hv_header *header)
+{
+    uint32_t version = hv_load32(copy + AT_VERSION);
+    if (version > HOPVEC_FORMAT_VERSION)
+        return refuse_version(name, version);
+    if (hv_load32(copy + AT_REQUIRED))
+        return HV_FAIL(HOPVEC_NEWER_FORMAT,
+                       "%s: requires features 0x%" PRIx32 ", which hopvec " HOPVEC_VERSION " lacks",
+                       name, hv_load32(copy + AT_REQUIRED));
+    header->blob_bytes = hv_load32(copy + AT_BLOB_BYTES);
+    header->generation = hv_load64(copy + AT_GENERATION);
+    header->slots = hv_load32(copy + AT_SLOTS);
+    header->meta_bytes = hv_load32(copy + AT_META_BYTES);
+    header->checksum = hv_load64(copy + AT_CHECKSUM);
+    for (int parity = 0; parity < 2; parity++) {
+        const uint8_t *root = copy + AT_MAPS + parity * MAP_ROOT_BYTES;
+        header->maps[parity] =
+            (hv_map_root){hv_load32(root), hv_load32(root + 4), hv_load64(root + 8)};
+    }
+    if (version == 0 || !hv_is_blob_size(header->blob_bytes) || header->generation == 0 ||
+        header->generation > HV_MAX_GENERATION || header->slots > HV_MAX_SLOTS ||
+        header->meta_bytes > HV_FILE_MAX_META || header->maps[0].entries > HV_MAX_ENTRIES ||
+        header->maps[1].entries > HV_MAX_ENTRIES)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: the header holds an impossible value", name);
+    memcpy(header->meta, copy + AT_META, header->meta_bytes);
+    return HOPVEC_OK;
+}
+
+static const uint8_t *newest_intact(const uint8_t *copies)
+{
+    const uint8_t *newest = NULL;
+    for (const uint8_t *copy = copies; copy < copies + HV_SLOTS_START; copy += HV_HEADER_BYTES) {
+        if (newest && hv_load64(copy + AT_GENERATION) <= hv_load64(newest + AT_GENERATION))
+            continue;
+        if (memcmp(copy, magic, sizeof magic) == 0 &&
+            checksum_of(copy) == hv_load64(copy + AT_CHECKSUM))
+            newest = copy;
+    }
+    return newest;
+}
+
+static hopvec_status refuse_file(const uint8_t *copies, size_t size, const char *name)
+{
+    if (size < AT_VERSION + 4 || memcmp(copies, magic, sizeof magic) != 0)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: is not a hopvec index", name);
+    if (hv_load32(copies + AT_VERSION) > HOPVEC_FORMAT_VERSION) /* It may be laid out otherwise. */
+        return refuse_version(name, hv_load32(copies + AT_VERSION));
+    if (size < HV_SLOTS_START)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: is truncated: %zu bytes are less than a header", name,
+                       size);
+    return HV_FAIL(HOPVEC_CORRUPT, "%s: every copy of the header is damaged", name);
+}
+
+hopvec_status hv_header_read(int fd, const char *name, hv_header *header, bool *settled)
+{
+    uint8_t copies[HV_SLOTS_START];
+    size_t size = 0;
+    /* A read that a writer overtakes can find each copy half written in turn. */
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        int error = hv_read_at(fd, copies, sizeof copies, 0, &size);
+        if (error)
+            return hv_system_failure(error, name, "read the header");
+        const uint8_t *newest = size == sizeof copies ? newest_intact(copies) : NULL;
+        if (newest) {
+            *settled = memcmp(copies, copies + HV_HEADER_BYTES, 2 * HV_HEADER_BYTES) == 0;
+            return decode(newest, name, header);
+        }
+    }
+    return refuse_file(copies, size, name);
+}
+
+int hv_header_write_pair(int fd, const hv_header *header)
+{
+    uint8_t pair[2 * HV_HEADER_BYTES];
+    encode(header, pair);
+    memcpy(pair + HV_HEADER_BYTES, pair, HV_HEADER_BYTES);
+    return hv_write_at(fd, pair, sizeof pair, header->generation % 2 ? 0 : HV_HEADER_BYTES);
+}
+
+static int write_copy(int fd, const hv_header *header, unsigned place)
+{
+    uint8_t copy[HV_HEADER_BYTES];
+    encode(header, copy);
+    return hv_write_at(fd, copy, sizeof copy, (uint64_t)place * HV_HEADER_BYTES);
+}
+
+static unsigned third_place(const hv_header *header)
+{
+    return header->generation % 2 ? 2 : 0;
+}
+
+int hv_header_write_third(int fd, const hv_header *header)
+{
+    return write_copy(fd, header, third_place(header));
+}
+
+/* One copy at a time, so that a second interruption cannot take them all. Even those that look
+ * right are written: after a failed sync the system may show data that it has given up on. */
+int hv_header_settle(int fd, const hv_header *header)
+{
+    int error = hv_sync(fd);
+    for (unsigned step = 0; step < HV_HEADER_COPIES && !error; step++) {
+        error = write_copy(fd, header, (third_place(header) + step) % HV_HEADER_COPIES);
+        if (!error)
+            error = hv_sync(fd);
+    }
+    return error;
+}

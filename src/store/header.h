@@ -1,0 +1,51 @@
+/* The file's header, which is the commit. docs/format.md specifies it.
+ *
+ * There are three copies. A commit writes the middle one and, in turn, the first or the last, so
+ * one survives a torn write and two guard against damage. The third follows once those are
+ * durable: three equal copies prove that the commit is. */
+#ifndef HOPVEC_STORE_HEADER_H
+#define HOPVEC_STORE_HEADER_H
+
+#include "store/file.h"
+
+#define HV_HEADER_BYTES 4096
+#define HV_HEADER_COPIES 3
+#define HV_SLOTS_START ((uint64_t)HV_HEADER_COPIES * HV_HEADER_BYTES)
+#define HV_MAX_SLOTS (UINT32_MAX - 64)
+#define HV_MAX_ENTRIES (UINT32_MAX - 1023)
+
+/* Slots count from 1; 0 means none. */
+static inline uint64_t hv_slot_offset(uint32_t slot, size_t blob_bytes)
+{
+    return HV_SLOTS_START + (uint64_t)(slot - 1) * blob_bytes;
+}
+
+typedef struct hv_map_root {
+    uint32_t entries;
+    uint32_t slot;
+    uint64_t checksum;
+} hv_map_root;
+
+typedef struct hv_header {
+    uint64_t generation; /* 0 before the first commit. */
+    uint32_t blob_bytes;
+    uint32_t slots;      /* The highest that this commit uses. */
+    hv_map_root maps[2]; /* For even and odd keys. */
+    uint64_t checksum;   /* Only of a header that was read. */
+    uint32_t meta_bytes;
+    uint8_t meta[HV_FILE_MAX_META];
+} hv_header;
+
+bool hv_is_blob_size(size_t bytes);
+
+/* Reads the newest intact copy. `*settled` tells whether all three are equal. */
+hopvec_status hv_header_read(int fd, const char *name, hv_header *header, bool *settled);
+
+/* The two steps of a commit, with a sync between them. They give 0 or an errno. */
+int hv_header_write_pair(int fd, const hv_header *header);
+int hv_header_write_third(int fd, const hv_header *header);
+
+/* Makes an interrupted commit durable, and all three copies equal. */
+int hv_header_settle(int fd, const hv_header *header);
+
+#endif

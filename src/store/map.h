@@ -1,0 +1,64 @@
+/* A map from dense entry numbers to slots: an array in memory, and a tree of copy-on-write pages in
+ * the file, each checksummed by its parent. Any number of threads may look up, without a lock,
+ * beside one that does everything else. A zeroed map is empty. */
+#ifndef HOPVEC_STORE_MAP_H
+#define HOPVEC_STORE_MAP_H
+
+#include "store/header.h"
+#include "store/slots.h"
+#include "store/space.h"
+
+#define HV_MAP_CHUNK 1024 /* Entries in an allocation, and the most in a page. */
+#define HV_MAP_LEVELS 8   /* Enough for the smallest pages: 64 * 16^7 > 2^32. */
+
+typedef struct hv_map_page {
+    uint64_t checksum;
+    uint32_t slot;
+    bool changed; /* Since it was written to that slot. */
+} hv_map_page;
+
+typedef struct hv_map_level {
+    hv_map_page *pages;
+    size_t capacity;
+} hv_map_level;
+
+/* Outgrown directories are kept, since a lookup may still be in one. */
+typedef struct hv_map_directory {
+    struct hv_map_directory *outgrown;
+    size_t capacity;
+    _Atomic uint32_t *chunks[];
+} hv_map_directory;
+
+typedef struct hv_map {
+    _Atomic uint32_t entries;
+    _Atomic(hv_map_directory *) directory;
+    size_t chunk_count;
+    hv_map_level levels[HV_MAP_LEVELS]; /* Leaves first. */
+} hv_map;
+
+/* The entry's slot, or 0. */
+static inline uint32_t hv_map_find(hv_map *map, uint64_t entry)
+{
+    if (entry >= atomic_load_explicit(&map->entries, memory_order_acquire))
+        return 0;
+    hv_map_directory *directory = atomic_load_explicit(&map->directory, memory_order_acquire);
+    return atomic_load_explicit(&directory->chunks[entry / HV_MAP_CHUNK][entry % HV_MAP_CHUNK],
+                                memory_order_acquire);
+}
+
+/* Makes room for `entries`, so that hv_map_set() cannot fail. */
+hopvec_status hv_map_reserve(hv_map *map, const hv_slots *slots, uint32_t entries);
+void hv_map_set(hv_map *map, const hv_slots *slots, uint32_t entry, uint32_t slot);
+
+/* Fills an empty map with that of `header` for `parity`, and adds every slot that it names to
+ * `used`. Pages that `previous` (may be NULL) already has are not read again. */
+hopvec_status hv_map_load(hv_map *map, hv_slots *slots, const hv_header *header, unsigned parity,
+                          hv_map *previous, hv_slot_set *used);
+
+/* Writes the changed pages. After a failure it can be called again. */
+hopvec_status hv_map_save(hv_map *map, hv_slots *slots, hv_space *space, unsigned parity,
+                          hv_map_root *root);
+
+void hv_map_free(hv_map *map, hv_memory *memory);
+
+#endif

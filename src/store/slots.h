@@ -1,0 +1,35 @@
+/* Reading and writing slots. Writes to adjacent slots gather in a batch and go out in one call; a
+ * batch that could not be written is kept, so a failure loses nothing. Any number of threads read,
+ * beside one that does everything else. */
+#ifndef HOPVEC_STORE_SLOTS_H
+#define HOPVEC_STORE_SLOTS_H
+
+#include "memory.h"
+
+#include <pthread.h>
+
+typedef struct hv_slots {
+    int fd;
+    const char *name;
+    size_t blob_bytes;
+    hv_memory *memory;
+    _Atomic uint64_t file_bytes;
+
+    _Atomic uint64_t batched; /* The batch's first slot << 32 | its number of slots. */
+    pthread_mutex_t mutex;    /* Held to read from the batch or to empty it, never for I/O. */
+    uint8_t *batch;
+    uint32_t capacity; /* In slots. */
+} hv_slots;
+
+/* Reads the first `size` bytes of a slot. */
+hopvec_status hv_slots_read(hv_slots *slots, uint32_t slot, void *buffer, size_t size);
+
+/* Fills a slot with `data` and then zeros. On failure the slot reads as before. */
+hopvec_status hv_slots_write(hv_slots *slots, uint32_t slot, const void *data, size_t size);
+
+hopvec_status hv_slots_flush(hv_slots *slots);
+
+/* Forgets the batch and frees its memory. */
+void hv_slots_discard(hv_slots *slots);
+
+#endif

@@ -1,0 +1,191 @@
+/* Slot allocation over bitmaps. A reader holds back only the slots of its own commit, so one that
+ * never refreshes costs one copy of the index, however often the writer commits. */
+#include "store/space.h"
+
+#include "error.h"
+#include "store/header.h"
+
+#include <string.h>
+
+#define SLOTS_BETWEEN_LOOKS 256
+
+hopvec_status hv_slot_set_reserve(hv_slot_set *set, hv_memory *memory, uint32_t highest)
+{
+    size_t count = (size_t)highest / 64 + 1;
+    if (count <= set->count)
+        return HOPVEC_OK;
+    if (set->count)
+        count += count / 8 + 8;
+    uint64_t *words = hv_reallocate(memory, set->words, count, sizeof *words);
+    if (!words)
+        return HOPVEC_NO_MEMORY;
+    memset(words + set->count, 0, (count - set->count) * sizeof *words);
+    *set = (hv_slot_set){words, count};
+    return HOPVEC_OK;
+}
+
+void hv_slot_set_free(hv_slot_set *set, hv_memory *memory)
+{
+    hv_release(memory, set->words);
+    *set = (hv_slot_set){NULL, 0};
+}
+
+uint32_t hv_slot_set_highest(const hv_slot_set *set)
+{
+    size_t count = set->count;
+    while (count && !set->words[count - 1])
+        count--;
+    if (!count)
+        return 0;
+    unsigned bit = 63;
+    while (!(set->words[count - 1] >> bit))
+        bit--;
+    return (uint32_t)((count - 1) * 64 + bit);
+}
+
+static uint64_t word_of(const hv_slot_set *set, size_t word)
+{
+    return word < set->count ? set->words[word] : 0;
+}
+
+/* Consumes `other`. */
+static void unite(hv_slot_set *set, hv_slot_set *other, hv_memory *memory)
+{
+    if (set->count < other->count) {
+        hv_slot_set larger = *other;
+        *other = *set;
+        *set = larger;
+    }
+    for (size_t word = 0; word < other->count; word++)
+        set->words[word] |= other->words[word];
+    hv_slot_set_free(other, memory);
+}
+
+static void drop_departed(hv_space *space)
+{
+    unsigned kept = 0;
+    for (unsigned nth = 0; nth < space->hold_count; nth++) {
+        hv_hold *hold = &space->holds[nth];
+        if (hv_lock_has_readers(space->lock, hold->first, hold->last)) {
+            space->holds[kept++] = *hold;
+        } else {
+            hv_slot_set_free(&hold->slots, space->memory);
+            space->first_word = 0;
+        }
+    }
+    space->hold_count = kept;
+    space->until_look = SLOTS_BETWEEN_LOOKS;
+}
+
+static void add_hold(hv_space *space, hv_hold hold)
+{
+    hv_hold *holds = space->holds;
+    if (space->hold_count == HV_MAX_HOLDS)
+        drop_departed(space);
+    if (space->hold_count == HV_MAX_HOLDS) { /* The oldest are the likeliest to stay. */
+        unite(&holds[0].slots, &holds[1].slots, space->memory);
+        holds[0].last = holds[1].last;
+        space->hold_count--;
+        memmove(holds + 1, holds + 2, (space->hold_count - 1) * sizeof *holds);
+    }
+    holds[space->hold_count++] = hold;
+}
+
+hopvec_status hv_space_hold_unknown(hv_space *space, uint64_t generation, uint32_t slots)
+{
+    if (generation < 2 || !hv_lock_has_readers(space->lock, 1, generation - 1))
+        return HOPVEC_OK;
+    hv_hold hold = {.first = 1, .last = generation - 1};
+    HV_TRY(hv_slot_set_reserve(&hold.slots, space->memory, slots));
+    memset(hold.slots.words, 0xff, slots / 64 * sizeof(uint64_t));
+    hold.slots.words[slots / 64] = UINT64_MAX >> (63 - slots % 64);
+    add_hold(space, hold);
+    return HOPVEC_OK;
+}
+
+static uint64_t taken_in(const hv_space *space, size_t word)
+{
+    uint64_t taken = word_of(&space->committed, word) | word_of(&space->current, word);
+    for (unsigned nth = 0; nth < space->hold_count; nth++)
+        taken |= word_of(&space->holds[nth].slots, word);
+    return word ? taken : taken | 1; /* There is no slot 0. */
+}
+
+hopvec_status hv_space_choose(hv_space *space, uint32_t old, uint32_t *slot)
+{
+    *slot = old;
+    if (old && !hv_slot_set_has(&space->committed, old))
+        return HOPVEC_OK;
+    if (space->until_look == 0)
+        drop_departed(space);
+    space->until_look--;
+    uint64_t taken;
+    while ((taken = taken_in(space, space->first_word)) == UINT64_MAX)
+        space->first_word++;
+    uint64_t lowest = (uint64_t)space->first_word * 64;
+    for (; taken & 1; taken >>= 1)
+        lowest++;
+    if (lowest > HV_MAX_SLOTS)
+        return HV_FAIL(HOPVEC_FULL, "all %lu slots are in use", (unsigned long)HV_MAX_SLOTS);
+    *slot = (uint32_t)lowest;
+    return hv_slot_set_reserve(&space->current, space->memory, *slot);
+}
+
+void hv_space_move(hv_space *space, uint32_t old, uint32_t slot)
+{
+    if (old == slot)
+        return;
+    if (old) {
+        space->current.words[old / 64] &= ~((uint64_t)1 << old % 64);
+        if (!hv_slot_set_has(&space->committed, old) && old / 64 < space->first_word)
+            space->first_word = old / 64;
+    }
+    if (slot)
+        hv_slot_set_add(&space->current, slot);
+}
+
+hopvec_status hv_space_prepare(hv_space *space, const hv_slot_set *used, hv_slot_set *next)
+{
+    *next = (hv_slot_set){NULL, 0};
+    uint32_t highest = hv_slot_set_highest(used);
+    if (highest == 0)
+        return HOPVEC_OK;
+    HV_TRY(hv_slot_set_reserve(next, space->memory, highest));
+    memcpy(next->words, used->words, next->count * sizeof(uint64_t));
+    return HOPVEC_OK;
+}
+
+void hv_space_advance(hv_space *space, hv_slot_set *next, uint64_t first, uint64_t last)
+{
+    if (first && hv_lock_has_readers(space->lock, first, last))
+        add_hold(space, (hv_hold){first, last, space->committed});
+    else
+        hv_slot_set_free(&space->committed, space->memory);
+    space->committed = *next;
+    space->first_word = 0;
+    space->until_look = 0;
+}
+
+void hv_space_freeze(hv_space *space, hv_slot_set *next)
+{
+    unite(&space->committed, next, space->memory);
+}
+
+uint32_t hv_space_needed(hv_space *space)
+{
+    drop_departed(space);
+    uint32_t needed = hv_slot_set_highest(&space->committed);
+    for (unsigned nth = 0; nth < space->hold_count; nth++) {
+        uint32_t highest = hv_slot_set_highest(&space->holds[nth].slots);
+        needed = highest > needed ? highest : needed;
+    }
+    return needed;
+}
+
+void hv_space_free(hv_space *space)
+{
+    hv_slot_set_free(&space->committed, space->memory);
+    hv_slot_set_free(&space->current, space->memory);
+    while (space->hold_count)
+        hv_slot_set_free(&space->holds[--space->hold_count].slots, space->memory);
+}
