@@ -1,0 +1,22 @@
+# The shared library exports the functions that hopvec.h declares, and nothing else.
+set(header ${PROJECT_SOURCE_DIR}/include/hopvec.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+file(READ ${header} text)
+string(REGEX MATCHALL "\nHOPVEC_API [^(;]*\\(" exported "${text}")
+list(TRANSFORM exported REPLACE "^.*[ *\n](hopvec_[a-z0-9_]+)\\($" "\\1")
+
+if(CMAKE_SYSTEM_NAME STREQUAL "AIX")
+  set(export_list ${CMAKE_CURRENT_BINARY_DIR}/hopvec.exp)
+  list(JOIN exported "\n" names)
+  file(CONFIGURE OUTPUT ${export_list} CONTENT "#!\n${names}\n")
+  target_link_options(hopvec PRIVATE "LINKER:-bE:${export_list}")
+  set_target_properties(hopvec PROPERTIES AIX_EXPORT_ALL_SYMBOLS OFF LINK_DEPENDS ${export_list})
+  # AIX keeps shared objects in archives too, so libhopvec.a is the shared library's name there.
+  set_target_properties(hopvec_static PROPERTIES OUTPUT_NAME hopvec_static)
+elseif(CMAKE_SYSTEM_NAME MATCHES "Linux|BSD")
+  set(export_list ${CMAKE_CURRENT_BINARY_DIR}/hopvec.map)
+  list(JOIN exported "; " names)
+  file(CONFIGURE OUTPUT ${export_list} CONTENT "{ global: ${names}; local: *; };\n")
+  target_link_options(hopvec PRIVATE "LINKER:--version-script=${export_list}")
+  set_target_properties(hopvec PROPERTIES LINK_DEPENDS ${export_list})
+endif()
