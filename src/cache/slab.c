@@ -1,0 +1,322 @@
+/* Slabs: a pool's memory, taken and returned against the budget. The list of slabs changes only
+ * under both the cache's lock and the pool's. */
+#include "cache/cache.h"
+#include "error.h"
+
+#include <string.h>
+
+#define FIRST_SLAB_BYTES ((size_t)16 << 10)
+#define FULL_SLAB_BYTES ((size_t)2 << 20)
+#define SLAB_BOOKKEEPING (sizeof(hv_slab) + 2 * (size_t)HV_BLOCK_OVERHEAD)
+#define POOL_BOOKKEEPING (HV_SHARDS * (HV_BLOCK_OVERHEAD + sizeof(hv_lru_entry)))
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static size_t bookkeeping_per_frame(const hv_pool *pool)
+{
+    return pool->source.read ? sizeof(hv_lru_entry) : 0;
+}
+
+static size_t slab_cost(const hv_pool *pool, size_t size)
+{
+    return size + size / pool->record_bytes * bookkeeping_per_frame(pool) + SLAB_BOOKKEEPING +
+           POOL_BOOKKEEPING;
+}
+
+static size_t least_slab(const hv_pool *pool)
+{
+    return hv_round_up(pool->record_bytes, pool->cache->base_page_bytes);
+}
+
+/* A small pool doubles, so it costs kilobytes. From one large page on it grows by whole large
+ * pages, and by a 32nd, so that little of the last slab lies unused. */
+static size_t wanted_slab(const hv_pool *pool, size_t budget)
+{
+    const hopvec_cache *cache = pool->cache;
+    size_t full = larger(FULL_SLAB_BYTES, cache->large_page_bytes);
+    size_t bytes = ((hv_pool *)pool)->bytes;
+    if (cache->pages == HOPVEC_PAGES_REQUIRE)
+        return larger(cache->large_page_bytes, bytes / 32);
+    size_t size = larger(smaller(larger(bytes, FIRST_SLAB_BYTES), full), bytes / 32);
+    return smaller(size, budget / 8); /* Slabs are the unit in which pools trade memory. */
+}
+
+/* The size of the next slab, or 0 if none fits. */
+static size_t next_slab(const hv_pool *pool)
+{
+    hopvec_cache *cache = pool->cache;
+    size_t budget = cache->budget, used = cache->used, least = least_slab(pool);
+    if (used > budget || slab_cost(pool, least) > budget - used)
+        return 0;
+    size_t size = smaller(wanted_slab(pool, budget), budget - used);
+    size_t cost = slab_cost(pool, size);
+    if (cost > budget - used)
+        size -= smaller(size, cost - (budget - used));
+    size -= size % (size >= cache->large_page_bytes ? cache->large_page_bytes
+                                                    : cache->base_page_bytes);
+    return larger(size, least);
+}
+
+bool hv_slab_fits(const hv_pool *pool)
+{
+    return next_slab(pool) != 0;
+}
+
+bool hv_pool_has_room(hv_pool *pool)
+{
+    return pool->unused_frames || hv_slab_fits(pool);
+}
+
+uint64_t hv_pool_bytes_for(const hv_pool *pool, uint64_t records)
+{
+    /* Each slab wastes less than a record, and slabs are at least a 32nd of what came before. */
+    uint64_t bytes = records * (pool->record_bytes + bookkeeping_per_frame(pool));
+    uint64_t slabs = 32 + smaller(bytes / FULL_SLAB_BYTES, 512);
+    bytes += slabs * (pool->record_bytes + SLAB_BOOKKEEPING + POOL_BOOKKEEPING);
+    bytes += least_slab(pool);
+    uint64_t least = larger(HOPVEC_MIN_CACHE_BYTES, HV_MIN_CACHE_RECORDS * pool->record_bytes);
+    return bytes > least ? bytes : least;
+}
+
+static hopvec_status map_slab(hopvec_cache *cache, size_t size, hv_mapping *mapping)
+{
+    if (!cache->host_memory)
+        return hv_map_pages(size, cache->pages, mapping);
+    *mapping = (hv_mapping){.start = hv_allocate(&cache->memory, 1, size), .size = size};
+    return mapping->start ? HOPVEC_OK : HOPVEC_NO_MEMORY;
+}
+
+static void free_slab(hopvec_cache *cache, hv_slab *slab)
+{
+    if (cache->host_memory)
+        hv_release(&cache->memory, slab->mapping.start);
+    else if (slab->mapping.start)
+        hv_unmap_pages(&slab->mapping);
+    cache->used -= slab->cost;
+    hv_release(&cache->memory, slab);
+}
+
+static hopvec_status size_shards(hv_pool *pool, size_t frames)
+{
+    for (unsigned nth = 0; nth < HV_SHARDS && pool->source.read; nth++)
+        HV_TRY(hv_lru_resize(&pool->shards[nth], &pool->cache->memory, frames / HV_SHARDS + 1));
+    return HOPVEC_OK;
+}
+
+static hopvec_status link_slab(hv_pool *pool, hv_slab *slab)
+{
+    pthread_mutex_lock(&pool->cache->lock);
+    hopvec_status status = size_shards(pool, pool->frames + slab->frames);
+    if (status == HOPVEC_OK) {
+        pthread_mutex_lock(&pool->lock);
+        slab->next = pool->slabs;
+        pool->slabs = slab;
+        pool->frames += slab->frames;
+        pool->unused_frames += slab->frames;
+        pool->bytes += slab->cost;
+        pthread_mutex_unlock(&pool->lock);
+    }
+    pthread_mutex_unlock(&pool->cache->lock);
+    return status;
+}
+
+/* No lock is held while the system maps the pages. `growing` tells others that frames are due. */
+hopvec_status hv_slab_add(hv_pool *pool)
+{
+    hopvec_cache *cache = pool->cache;
+    if (!hv_slab_fits(pool))
+        return HOPVEC_FULL;
+    pthread_mutex_lock(&cache->lock);
+    size_t size = next_slab(pool), cost = slab_cost(pool, size);
+    if (size) {
+        cache->used += cost;
+        cache->growing++;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!size)
+        return HOPVEC_FULL;
+
+    hopvec_status status = HOPVEC_NO_MEMORY;
+    hv_slab *slab = hv_allocate(&cache->memory, 1, sizeof *slab);
+    if (slab) {
+        hv_mapping mapping;
+        *slab = (hv_slab){.cost = cost, .frames = size / pool->record_bytes};
+        status = map_slab(cache, size, &mapping);
+        if (status == HOPVEC_OK) {
+            slab->mapping = mapping;
+            status = link_slab(pool, slab);
+        }
+        if (status != HOPVEC_OK)
+            free_slab(cache, slab);
+    } else {
+        cache->used -= cost;
+    }
+    cache->growing--;
+    return status;
+}
+
+static uint8_t *pop_frame(uint8_t **list)
+{
+    uint8_t *frame = *list;
+    if (frame)
+        memcpy(list, frame, sizeof *list);
+    return frame;
+}
+
+static void push_frame(uint8_t **list, uint8_t *frame)
+{
+    memcpy(frame, list, sizeof *list);
+    *list = frame;
+}
+
+uint8_t *hv_take_unused_frame(hv_pool *pool)
+{
+    if (!pool->unused_frames)
+        return NULL;
+    pthread_mutex_lock(&pool->lock);
+    uint8_t *frame = pop_frame(&pool->spare);
+    for (hv_slab *slab = pool->slabs; slab && !frame; slab = slab->next)
+        if (slab->handed_out < slab->frames)
+            frame = (uint8_t *)slab->mapping.start + slab->handed_out++ * pool->record_bytes;
+    if (frame)
+        pool->unused_frames--;
+    pthread_mutex_unlock(&pool->lock);
+    return frame;
+}
+
+void hv_return_frame(hv_pool *pool, uint8_t *frame)
+{
+    *frame = 0; /* Its first touch, perhaps, and that must not happen under the lock. */
+    pthread_mutex_lock(&pool->lock);
+    push_frame(&pool->spare, frame);
+    pool->unused_frames++;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* The emptying of one slab. */
+typedef struct vacancy {
+    hv_pool *pool;
+    hv_slab *slab;
+    size_t missing;   /* The slab's frames that are still in use. */
+    uint8_t *emptied; /* Those that are not. */
+    uint8_t *outside; /* Free frames of other slabs, to move records into. */
+    size_t outside_count;
+} vacancy;
+
+static bool in_slab(const hv_slab *slab, const uint8_t *frame)
+{
+    return (uintptr_t)frame - (uintptr_t)slab->mapping.start < slab->mapping.size;
+}
+
+static void collect(vacancy *work, uint8_t *frame)
+{
+    if (in_slab(work->slab, frame)) {
+        push_frame(&work->emptied, frame);
+        work->missing--;
+    } else {
+        push_frame(&work->outside, frame);
+        work->outside_count++;
+    }
+}
+
+static void free_frames(vacancy *work)
+{
+    for (uint8_t *frame; work->missing && (frame = hv_take_unused_frame(work->pool));)
+        collect(work, frame);
+    for (uint8_t *frame; work->outside_count < work->missing &&
+                         (frame = hv_evict(work->pool, HV_NO_HEIR, HV_ACCESS_NORMAL));)
+        collect(work, frame);
+}
+
+static void move_records_out(vacancy *work)
+{
+    hv_pool *pool = work->pool;
+    size_t nodes = pool->slots.count * HV_CHUNK;
+    for (uint32_t node = 0; node < nodes && work->missing && work->outside; node++) {
+        hv_slot *slot = hv_pool_slot(pool, node);
+        /* Never waits for a latch: its holder may be waiting for the cache's lock. */
+        if (!in_slab(work->slab, hv_pool_peek(pool, node)) || !hv_try_latch(pool, slot))
+            continue;
+        uint8_t *frame = slot->frame;
+        if (in_slab(work->slab, frame)) {
+            slot->frame = memcpy(pop_frame(&work->outside), frame, pool->record_bytes);
+            work->outside_count--;
+            collect(work, frame);
+        }
+        hv_unlatch(pool, slot, 0, 0);
+    }
+}
+
+/* What is left must hold the dirty records, and one more for searches to work in. */
+static bool can_do_without(hv_pool *pool, const hv_slab *slab)
+{
+    size_t dirty = pool->dirty_count;
+    return dirty == 0 || dirty + slab->frames < pool->frames;
+}
+
+bool hv_slab_vacate(hv_pool *pool)
+{
+    hv_slab *slab = pool->slabs;
+    vacancy work = {.pool = pool, .slab = slab, .missing = slab->frames};
+    while (work.missing && can_do_without(pool, slab)) {
+        size_t missing = work.missing;
+        free_frames(&work);
+        move_records_out(&work);
+        if (work.missing == missing)
+            hv_pause();
+    }
+    for (uint8_t *frame; (frame = pop_frame(&work.outside));)
+        hv_return_frame(pool, frame);
+    if (work.missing) {
+        for (uint8_t *frame; (frame = pop_frame(&work.emptied));)
+            hv_return_frame(pool, frame);
+        return false;
+    }
+    pthread_mutex_lock(&pool->lock);
+    pool->slabs = slab->next;
+    pool->frames -= slab->frames;
+    pool->bytes -= slab->cost;
+    pthread_mutex_unlock(&pool->lock);
+    free_slab(pool->cache, slab);
+    (void)size_shards(pool, pool->frames); /* Larger heaps serve as well. */
+    return true;
+}
+
+void hv_slab_free_all(hv_pool *pool)
+{
+    while (pool->slabs) {
+        hv_slab *slab = pool->slabs;
+        pool->slabs = slab->next;
+        free_slab(pool->cache, slab);
+    }
+    for (unsigned nth = 0; nth < HV_SHARDS; nth++) {
+        hv_lru *shard = &pool->shards[nth];
+        hv_release(&pool->cache->memory, shard->heap);
+        shard->heap = NULL;
+        shard->count = shard->capacity = 0;
+    }
+    pool->spare = NULL;
+    pool->frames = pool->unused_frames = pool->bytes = pool->dirty_count = 0;
+}
+
+size_t hv_pool_page_bytes(hv_pool *pool)
+{
+    enum {
+        SAMPLE = 64 /* The newest slabs, which are the largest. */
+    };
+    hv_mapping mappings[SAMPLE];
+    size_t count = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (hv_slab *slab = pool->slabs; slab && count < SAMPLE; slab = slab->next)
+        mappings[count++] = slab->mapping;
+    pthread_mutex_unlock(&pool->lock);
+    return count ? hv_obtained_page_bytes(mappings, count) : pool->cache->base_page_bytes;
+}

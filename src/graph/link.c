@@ -1,0 +1,288 @@
+/* Planning and making links. Plans need no lock; making one takes the writer's. */
+#include "graph/link.h"
+
+#include "error.h"
+
+#include <math.h>
+
+extern float hv_knob[16];
+float hv_knob[16];
+
+static uint32_t usable_lanes(hv_graph *graph, const hv_record *record)
+{
+    return graph->dead_records ? hv_live_lanes(graph, record) : record->lanes;
+}
+
+/* `direction` is 1 if the residual runs from the record's vector to the newcomer, else -1. */
+static void survey_by_sketches(hv_workspace *work, const hv_record *record, const hv_pair *pair,
+                               float direction, const void *ahead, hv_survey *survey)
+{
+    hv_graph *graph = work->graph;
+    const hv_layout *layout = &graph->layout;
+    const float *lengths = hv_part(record, layout->lengths);
+    hv_table_scale scale = {pair->table_scale.step * direction,
+                            pair->table_scale.offset * direction};
+    float products[HV_LINKS];
+    graph->kernels->scan(hv_part(record, layout->codes), work->probe.residual_tables, layout->bits,
+                         scale, hv_part(ahead, layout->codes), products);
+    graph->kernels->estimate(products, lengths, hv_part(record, layout->slope), pair->length, 0,
+                             survey->gaps);
+    memcpy(survey->lengths, lengths, sizeof survey->lengths);
+    survey->lanes = usable_lanes(graph, record);
+    if (layout->metric != HOPVEC_METRIC_IP)
+        return;
+    const float *norms = hv_part(record, layout->norms);
+    float newcomer_norm = direction > 0 ? pair->norm : work->probe.norm;
+    for (size_t lane = 0; lane < HV_LINKS; lane++) {
+        survey->lengths[lane] = hv_link_distance(layout, lengths[lane], record->size, norms[lane]);
+        survey->gaps[lane] = hv_link_distance(layout, survey->gaps[lane], newcomer_norm, norms[lane]);
+    }
+}
+
+static hopvec_status survey_by_vectors(hv_workspace *work, const hv_record *header,
+                                       const hv_probe *owner, const hv_probe *newcomer,
+                                       hv_survey *survey)
+{
+    hv_pool *pool = &work->graph->pool;
+    *survey = (hv_survey){.lanes = usable_lanes(work->graph, header)};
+    HV_EACH_LANE (lane, survey->lanes) {
+        uint32_t later = survey->lanes & ~1u << lane;
+        const void *ahead = later ? hv_pool_peek(pool, header->links[HV_LOWEST_BIT(later)]) : NULL;
+        hv_prefetch_record(ahead, 0, 1);
+        hv_pin pin;
+        hopvec_status status = hv_work_pin(work, header->links[lane], HV_ACCESS_NORMAL, &pin);
+        if (status == HOPVEC_NOT_FOUND) {
+            survey->lanes &= ~(1u << lane);
+            continue;
+        }
+        HV_TRY(status);
+        const hv_record *record = hv_pinned(&pin);
+        survey->lengths[lane] = hv_measure_quickly(owner, record, ahead ? ahead : record).distance;
+        survey->gaps[lane] = hv_measure_quickly(newcomer, record, record).distance;
+        hv_pool_unpin(pool, &pin);
+    }
+    return HOPVEC_OK;
+}
+
+/* Without sketches, the residual buffer holds the other node's vector. */
+static hv_probe other_probe(const hv_workspace *work, const hv_pair *pair)
+{
+    hv_probe probe = work->probe;
+    probe.point = probe.residual;
+    probe.norm = pair->norm;
+    return probe;
+}
+
+hopvec_status hv_pair_measure(hv_workspace *work, uint32_t node, const hv_record *own,
+                              const void *ahead, hv_pair *pair)
+{
+    hv_graph *graph = work->graph;
+    const hv_layout *layout = &graph->layout;
+    hv_pin pin;
+    HV_TRY(hv_work_pin(work, node, HV_ACCESS_NORMAL, &pin));
+    const hv_record *record = hv_pinned(&pin);
+    ahead = ahead ? ahead : record;
+    hv_prefetch_record(ahead, 0, layout->codes);
+    hv_prefetch_record(ahead, layout->lengths, layout->bytes - layout->lengths);
+    hv_measure measure = hv_measure_quickly(&work->probe, record, ahead);
+    pair->node = node;
+    pair->header = *record;
+    pair->same_vector = own && hv_record_same_vector(layout, own, record);
+    pair->length = measure.plain;
+    pair->norm = hv_record_norm(layout, record);
+    if (layout->bits) {
+        hv_format format = measure.rounding > 0 ? layout->walk_format : layout->format;
+        pair->table_scale = hv_probe_residual(&work->probe, record, format, 1);
+        graph->kernels->sign(work->probe.residual, work->probe.rotated, layout->bits, work->signs,
+                             pair->sums);
+        survey_by_sketches(work, record, pair, -1, ahead, &pair->theirs);
+    } else {
+        hv_probe other = other_probe(work, pair);
+        hv_probe_set_record(&other, record);
+    }
+    hv_pool_unpin(&graph->pool, &pin);
+    return HOPVEC_OK;
+}
+
+static uint8_t occlusion_of(float length, float gap)
+{
+    float ratio = 64 * length / (gap > 0 ? gap : 0);
+    return ratio < 255 ? (uint8_t)(ratio > 0 ? ratio : 0) : 255;
+}
+
+static float badness(uint8_t occlusion, float length)
+{
+    return (float)(occlusion + 1) * powf(length, hv_knob[0]);
+}
+
+static bool is_protected(hv_graph *graph, uint32_t from, uint32_t to)
+{
+    return from != HV_NONE && hv_node_at(&graph->nodes, to)->parent == from &&
+           hv_state(&graph->nodes, to) == HV_LIVE;
+}
+
+/* The worst unprotected lane if it is worse than `offered`, or else HV_LINKS. */
+static unsigned worst_lane(hv_graph *graph, const hv_record *header, const hv_survey *survey,
+                           const hv_link *link, float offered)
+{
+    float scores[HV_LINKS];
+    for (size_t lane = 0; lane < HV_LINKS; lane++)
+        scores[lane] = badness(link->occlusion[lane], survey->lengths[lane]);
+    for (;;) {
+        unsigned worst = HV_LINKS;
+        float score = offered;
+        for (unsigned lane = 0; lane < HV_LINKS; lane++) {
+            worst = scores[lane] > score ? lane : worst;
+            score = scores[lane] > score ? scores[lane] : score;
+        }
+        if (worst == HV_LINKS || !is_protected(graph, link->from, header->links[worst]))
+            return worst;
+        scores[worst] = -INFINITY;
+    }
+}
+
+static void choose_lane(hv_graph *graph, const hv_record *header, const hv_survey *survey,
+                        float length, bool force, hv_link *link)
+{
+    uint8_t own = 0;
+    memcpy(link->occlusion, header->occlusion, sizeof link->occlusion);
+    HV_EACH_LANE (lane, survey->lanes) {
+        if (survey->lengths[lane] <= length) {
+            uint8_t occlusion = occlusion_of(length, survey->gaps[lane]);
+            if (header->occlusion[lane] <= 255 - hv_knob[1])
+            own = occlusion > own ? occlusion : own;
+        }
+    }
+    if (own <= 255 - hv_knob[1])
+    HV_EACH_LANE (lane, survey->lanes) {
+        if (survey->lengths[lane] > length) {
+            uint8_t occlusion = occlusion_of(survey->lengths[lane], survey->gaps[lane]);
+            if (occlusion > link->occlusion[lane])
+                link->occlusion[lane] = occlusion;
+        }
+    }
+    if (~survey->lanes)
+        link->lane = HV_LOWEST_BIT(~survey->lanes);
+    else
+        link->lane = worst_lane(graph, header, survey, link, force ? -1 : badness(own, length));
+    if (link->lane < HV_LINKS)
+        link->occlusion[link->lane] = own;
+}
+
+/* `center_product` is <Rc, s> for the record c that gets the link. */
+static void set_factors(const hv_pair *pair, float center_product, float norm, hv_link *link)
+{
+    link->length = pair->length;
+    link->slope = pair->sums[0] > 0 ? 2 * (pair->length / pair->sums[0]) : 0;
+    link->base = pair->length + link->slope * center_product;
+    link->norm = norm;
+}
+
+static void write_link(const hv_layout *layout, hv_record *record, const hv_link *link,
+                       const uint8_t *signs, uint32_t to)
+{
+    unsigned lane = link->lane;
+    record->links[lane] = to;
+    record->lanes |= 1u << lane;
+    memcpy(record->occlusion, link->occlusion, sizeof record->occlusion);
+    if (!layout->bits)
+        return;
+    ((float *)hv_part_to_change(record, layout->base))[lane] = link->base;
+    ((float *)hv_part_to_change(record, layout->slope))[lane] = link->slope;
+    ((float *)hv_part_to_change(record, layout->lengths))[lane] = link->length;
+    if (layout->metric == HOPVEC_METRIC_IP)
+        ((float *)hv_part_to_change(record, layout->norms))[lane] = link->norm;
+    hv_record_set_sketch(layout, record, lane, signs);
+}
+
+static float link_length(const hv_workspace *work, const hv_pair *pair)
+{
+    return hv_link_distance(&work->graph->layout, pair->length, work->probe.norm, pair->norm);
+}
+
+hopvec_status hv_link_outward(hv_workspace *work, const hv_pair *pair, uint32_t own_node,
+                              hv_record *own, bool *taken)
+{
+    const hv_layout *layout = &work->graph->layout;
+    hv_link link = {.from = own_node};
+    hv_survey survey;
+    if (layout->bits) {
+        survey_by_sketches(work, own, pair, 1, own, &survey);
+        set_factors(pair, pair->sums[1], pair->norm, &link);
+    } else {
+        hv_probe other = other_probe(work, pair);
+        HV_TRY(survey_by_vectors(work, own, &work->probe, &other, &survey));
+    }
+    choose_lane(work->graph, own, &survey, link_length(work, pair), false, &link);
+    *taken = link.lane < HV_LINKS;
+    if (*taken)
+        write_link(layout, own, &link, work->signs, pair->node);
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_link_plan_inward(hv_workspace *work, hv_pair *pair, bool force, hv_link *link,
+                                  uint8_t *signs)
+{
+    const hv_layout *layout = &work->graph->layout;
+    link->from = pair->node;
+    if (layout->bits) {
+        /* The reverse link has the opposite signs, and its centre is one residual further on. */
+        set_factors(pair, -(pair->sums[1] + pair->sums[0]), work->probe.norm, link);
+        for (size_t i = 0, count = layout->bits / 8; i < count; i++)
+            signs[i] = (uint8_t)~work->signs[i];
+    } else {
+        hv_probe other = other_probe(work, pair);
+        HV_TRY(survey_by_vectors(work, &pair->header, &other, &work->probe, &pair->theirs));
+    }
+    choose_lane(work->graph, &pair->header, &pair->theirs, link_length(work, pair), force, link);
+    link->seen_lanes = pair->header.lanes;
+    memcpy(link->seen_links, pair->header.links, sizeof link->seen_links);
+    return HOPVEC_OK;
+}
+
+/* Sets `*made` to false, changing nothing, if the plan is out of date. */
+static hopvec_status make_link(hv_graph *graph, const hv_link *link, const uint8_t *signs,
+                               uint32_t to, bool *made)
+{
+    hv_record *record = NULL;
+    HV_TRY(hv_graph_begin_change(graph, link->from, false, &record));
+    *made = record->lanes == link->seen_lanes &&
+            memcmp(record->links, link->seen_links, sizeof record->links) == 0 &&
+            !(record->lanes >> link->lane & 1 &&
+              is_protected(graph, link->from, record->links[link->lane]));
+    if (*made)
+        write_link(&graph->layout, record, link, signs, to);
+    hv_graph_end_change(graph, link->from);
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_link_apply(hv_workspace *work, const hv_link *link, const uint8_t *signs,
+                            uint32_t to)
+{
+    bool made = false;
+    HV_TRY(make_link(work->graph, link, signs, to, &made));
+    return made ? HOPVEC_OK : hv_link_offer(work, link->from, to, false);
+}
+
+hopvec_status hv_link_offer(hv_workspace *work, uint32_t from, uint32_t to, bool force)
+{
+    hv_graph *graph = work->graph;
+    hv_pair pair;
+    hv_link link;
+    hv_pin pin;
+    HV_TRY(hv_graph_copy(graph, from, &pair.header, sizeof pair.header));
+    if (hv_record_lane_of(&pair.header, to) < HV_LINKS)
+        return HOPVEC_OK;
+    HV_TRY(hv_graph_pin(graph, to, HV_ACCESS_NORMAL, &pin));
+    hv_probe_set_record(&work->probe, hv_pinned(&pin));
+    hv_pool_unpin(&graph->pool, &pin);
+    hv_probe_rotate(&work->probe);
+    HV_TRY(hv_pair_measure(work, from, NULL, NULL, &pair));
+    HV_TRY(hv_link_plan_inward(work, &pair, force, &link, work->signs));
+    bool made = false;
+    if (link.lane < HV_LINKS)
+        HV_TRY(make_link(graph, &link, work->signs, to, &made));
+    if (force && !made)
+        return HV_FAIL(HOPVEC_CORRUPT, "node %u has no link that it could give up", from);
+    return HOPVEC_OK;
+}

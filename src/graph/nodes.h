@@ -1,0 +1,117 @@
+/* The node table: what each node number stands for, and which node has each id.
+ *
+ * Only the index's writer changes it. Others read `id`, `state`, `level`, `parent` and `next`
+ * without a lock, and take `lock` for the id map and the alias chains. A node's id and state belong
+ * to its record for as long as that record is pinned: reusing the number takes the latch. */
+#ifndef HOPVEC_GRAPH_NODES_H
+#define HOPVEC_GRAPH_NODES_H
+
+#include "chunks.h"
+#include "graph/record.h"
+
+#include <pthread.h>
+
+/* The values are part of the file format. */
+typedef enum hv_node_state {
+    HV_FREE = 0,
+    HV_ALIAS = 1,  /* A further id for a live node's vector. It has no record. */
+    HV_LIVE = 2,   /* This and the states below have records. */
+    HV_DEAD = 3,   /* Removed, or not yet fully added. Searches pass through it. */
+    HV_DOOMED = 4, /* Dead, and freed when the running sweep ends. */
+} hv_node_state;
+
+typedef struct hv_node {
+    _Atomic uint64_t id;
+    _Atomic uint32_t parent; /* Live on level 0: whose link to it is protected. Alias: its owner. */
+    _Atomic uint32_t next;   /* In the chain of aliases, or of free nodes. */
+    union {
+        uint32_t stamp;    /* With a record: of the flush that wrote it, or will. */
+        uint32_t previous; /* Alias: in the chain. */
+    };
+    _Atomic uint8_t state;
+    _Atomic uint8_t level;
+    uint8_t children;
+    bool stored; /* The store may have a record under this number. */
+} hv_node;
+
+/* The table rests in pages of the same size as records. */
+typedef struct hv_page {
+    uint64_t checksum;
+    bool dirty;
+} hv_page;
+
+#define HV_ENTRY_BYTES 24
+
+typedef struct hv_nodes {
+    hv_chunks entries;
+    _Atomic uint32_t limit; /* Every node number is below it. */
+    uint32_t first_free;
+    hv_memory *memory;
+
+    hv_page *pages;
+    size_t page_capacity;
+    size_t per_page;
+    atomic_bool changed; /* Since the last flush. */
+
+    pthread_mutex_t lock;
+    uint32_t *buckets; /* Open addressing; node + 1, or 0. */
+    size_t bucket_count;
+    uint64_t salt;
+    _Atomic uint64_t id_count;
+    _Atomic uint64_t version; /* Odd while ids change. */
+} hv_nodes;
+
+void hv_nodes_init(hv_nodes *nodes, hv_memory *memory, size_t page_bytes);
+void hv_nodes_destroy(hv_nodes *nodes);
+
+/* Empties the table and returns its memory. */
+void hv_nodes_clear(hv_nodes *nodes);
+
+static inline hv_node *hv_node_at(const hv_nodes *nodes, uint32_t node)
+{
+    return (hv_node *)hv_chunk_of(&nodes->entries, node) + node % HV_CHUNK;
+}
+
+static inline hv_node_state hv_state(const hv_nodes *nodes, uint32_t node)
+{
+    return atomic_load_explicit(&hv_node_at(nodes, node)->state, memory_order_acquire);
+}
+
+/* The node whose record holds the vector of `node`'s id, or HV_NONE if it has no id. */
+static inline uint32_t hv_owner(const hv_nodes *nodes, uint32_t node)
+{
+    hv_node *entry = hv_node_at(nodes, node);
+    hv_node_state state = hv_state(nodes, node);
+    if (state == HV_LIVE && entry->level == 0)
+        return node;
+    return state == HV_ALIAS ? entry->parent : HV_NONE;
+}
+
+/* Writer: an entry that is about to change. */
+hv_node *hv_node_to_change(hv_nodes *nodes, uint32_t node);
+
+/* Writer: provides entries for this many nodes, and buckets for this many ids. */
+hopvec_status hv_nodes_reserve(hv_nodes *nodes, size_t count);
+hopvec_status hv_nodes_reserve_ids(hv_nodes *nodes, size_t count);
+
+/* Writer: takes a free number, or the next reserved one; and gives one back. */
+uint32_t hv_nodes_take(hv_nodes *nodes);
+void hv_nodes_give_back(hv_nodes *nodes, uint32_t node);
+
+/* With the lock, or as the writer: the live node or alias that has `id`, or HV_NONE. */
+uint32_t hv_nodes_find(const hv_nodes *nodes, uint64_t id);
+
+/* Takes the lock: the node whose record holds `id`'s vector, or HV_NONE. */
+uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id);
+
+/* Writer: the rest, which cannot fail, go between these two. */
+void hv_nodes_begin_change(hv_nodes *nodes);
+void hv_nodes_end_change(hv_nodes *nodes);
+
+void hv_nodes_map_id(hv_nodes *nodes, uint32_t node);
+void hv_nodes_add_alias(hv_nodes *nodes, uint32_t owner, uint32_t alias, uint64_t id);
+
+/* Takes the id of `node` out of the map. If other ids share the vector, that frees an alias. */
+void hv_nodes_remove_id(hv_nodes *nodes, uint32_t node);
+
+#endif

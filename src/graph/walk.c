@@ -1,0 +1,232 @@
+/* The walk. A node may be freed or reused between being seen and being expanded; it is then
+ * skipped, or measured as what it has become. */
+#include "graph/walk.h"
+
+#include "error.h"
+#include "graph/filter.h"
+
+#include <math.h>
+
+#define MAX_FIRST_GUESS 4096 /* Of the nodes visited; the bloom filter grows from there. */
+
+static bool has_sketches(const hv_workspace *work)
+{
+    return work->graph->layout.bits != 0;
+}
+
+static void push(hv_workspace *work, float distance, uint32_t node)
+{
+    HV_PREFETCH(hv_pool_slot(&work->graph->pool, node));
+    hv_heap_push(&work->frontier, hv_key(distance, node));
+}
+
+/* For a node whose distance is known, or needs no measuring. */
+static void push_unmeasured(hv_workspace *work, float distance, uint32_t node)
+{
+    if (node == HV_NONE || hv_visited_has(&work->visited, node))
+        return;
+    if (!has_sketches(work))
+        hv_visited_add(&work->visited, node);
+    push(work, distance, node);
+}
+
+static hopvec_status make_room(hv_workspace *work)
+{
+    HV_TRY(HV_RESERVE(work->memory, &work->frontier, HV_LINKS + 1));
+    return hv_visited_reserve(&work->visited, work->memory, has_sketches(work) ? 1 : HV_LINKS + 1);
+}
+
+hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, bool exact)
+{
+    hv_graph *graph = work->graph;
+    size_t expected = (ef + 24) * (has_sketches(work) ? 1 : 16);
+    work->level = level;
+    work->exact = exact;
+    work->bound = INFINITY;
+    work->frontier.count = 0;
+    work->root_tried = level > 0;
+    HV_TRY(hv_visited_reset(&work->visited, work->memory,
+                            expected < MAX_FIRST_GUESS ? expected : MAX_FIRST_GUESS,
+                            exact || graph->exact_visited));
+    HV_TRY(make_room(work));
+    push_unmeasured(work, 0, graph->entry);
+    return HOPVEC_OK;
+}
+
+/* Drops nodes that were expanded through another link since they were pushed. */
+static inline bool top_is_within_bound(hv_workspace *work)
+{
+    hv_keys *frontier = &work->frontier;
+    while (frontier->count && !(hv_key_distance(frontier->items[0]) > work->bound)) {
+        if (!has_sketches(work) || !hv_visited_has(&work->visited, (uint32_t)frontier->items[0]))
+            return true;
+        hv_heap_pop(frontier);
+    }
+    return false;
+}
+
+bool hv_walk_has_next(hv_workspace *work)
+{
+    if (top_is_within_bound(work))
+        return true;
+    /* A walk that runs dry too soon goes on from the root, which leads to everything. */
+    uint32_t root = work->graph->root;
+    if (work->root_tried || work->bound < INFINITY || root == HV_NONE ||
+        hv_visited_has(&work->visited, root))
+        return false;
+    work->root_tried = true;
+    push(work, -INFINITY, root);
+    return true;
+}
+
+/* The record that will probably be expanded next, with its first lines on their way. */
+static const void *look_ahead(hv_workspace *work)
+{
+    hv_graph *graph = work->graph;
+    if (!top_is_within_bound(work))
+        return NULL;
+    uint32_t node = (uint32_t)work->frontier.items[0];
+    const void *ahead = hv_pool_peek(&graph->pool, node);
+    HV_PREFETCH(hv_node_at(&graph->nodes, node));
+    hv_prefetch_record(ahead, 0, graph->layout.codes);
+    return ahead;
+}
+
+static void push_estimates(hv_workspace *work, const hv_record *record, hv_measure measure,
+                           const void *ahead)
+{
+    float estimates[HV_LINKS];
+    uint32_t lanes = hv_estimate(&work->probe, record, measure, work->bound, ahead, estimates);
+    uint32_t unvisited = 0;
+    HV_EACH_LANE (lane, lanes)
+        unvisited |= (uint32_t)!hv_visited_has(&work->visited, record->links[lane]) << lane;
+    HV_EACH_LANE (lane, unvisited)
+        push(work, estimates[lane], record->links[lane]);
+}
+
+/* The classic hop: measures each new neighbour, while the next ones are fetched. */
+static hopvec_status push_measured(hv_workspace *work, const uint32_t *links, uint32_t lanes)
+{
+    hv_pool *pool = &work->graph->pool;
+    const hv_layout *layout = &work->graph->layout;
+    uint32_t nodes[HV_LINKS];
+    const void *frames[HV_LINKS];
+    size_t count = 0;
+    HV_EACH_LANE (lane, lanes) {
+        HV_PREFETCH(hv_pool_slot(pool, links[lane]));
+        nodes[count] = links[lane];
+        count += !hv_visited_has(&work->visited, links[lane]);
+    }
+    for (size_t nth = 0; nth < count; nth++) {
+        hv_visited_add(&work->visited, nodes[nth]);
+        frames[nth] = hv_pool_peek(pool, nodes[nth]);
+        hv_prefetch_record(frames[nth], 0, 1);
+        hv_prefetch_record(frames[nth], layout->vector, nth < 2 ? layout->walk_vector_bytes : 1);
+    }
+    for (size_t nth = 0; nth < count; nth++) {
+        hv_pin pin;
+        hopvec_status status = hv_work_pin(work, nodes[nth], HV_ACCESS_NORMAL, &pin);
+        if (status == HOPVEC_NOT_FOUND)
+            continue;
+        HV_TRY(status);
+        const void *ahead = nth + 2 < count && frames[nth + 2] ? frames[nth + 2] : pin.record;
+        float distance = hv_measure_quickly(&work->probe, hv_pinned(&pin), ahead).distance;
+        hv_pool_unpin(pool, &pin);
+        if (!(distance > work->bound))
+            hv_heap_push(&work->frontier, hv_key(distance, nodes[nth]));
+    }
+    work->bytes_read += count * (HV_LINE + layout->walk_vector_bytes);
+    return HOPVEC_OK;
+}
+
+static void describe(hv_workspace *work, uint32_t node, hv_measure measure, hv_hit *hit)
+{
+    hv_node *entry = hv_node_at(&work->graph->nodes, node);
+    if (hv_state(&work->graph->nodes, node) != HV_LIVE)
+        return;
+    hit->id = atomic_load_explicit(&entry->id, memory_order_relaxed);
+    hit->shared = atomic_load_explicit(&entry->next, memory_order_relaxed) != HV_NONE;
+    hit->node = node;
+    hit->distance = measure.distance;
+    hit->rounding = measure.rounding;
+}
+
+hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
+{
+    hv_graph *graph = work->graph;
+    const hv_layout *layout = &graph->layout;
+    hit->node = HV_NONE;
+    HV_TRY(make_room(work));
+    uint32_t node = (uint32_t)hv_heap_pop(&work->frontier);
+    if (has_sketches(work))
+        hv_visited_add(&work->visited, node);
+    const void *ahead = look_ahead(work);
+
+    hv_pin pin;
+    hopvec_status status = hv_work_pin(work, node, HV_ACCESS_NORMAL, &pin);
+    if (status != HOPVEC_OK)
+        return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : status;
+    const hv_record *record = hv_pinned(&pin);
+    unsigned level =
+        atomic_load_explicit(&hv_node_at(&graph->nodes, node)->level, memory_order_relaxed);
+    if (level < work->level) {
+        hv_pool_unpin(&graph->pool, &pin);
+        return HOPVEC_OK;
+    }
+    work->hops++;
+    work->bytes_read += layout->vector + layout->walk_vector_bytes;
+    ahead = ahead && has_sketches(work) ? ahead : record;
+    hv_measure measure = work->exact ? hv_measure_exactly(&work->probe, record, ahead)
+                                     : hv_measure_quickly(&work->probe, record, ahead);
+    if (level == work->level)
+        describe(work, node, measure, hit);
+    else
+        push_unmeasured(work, measure.distance, record->down);
+
+    if (has_sketches(work)) {
+        push_estimates(work, record, measure, ahead);
+        hv_pool_unpin(&graph->pool, &pin);
+        return HOPVEC_OK;
+    }
+    hv_record header = *record;
+    hv_pool_unpin(&graph->pool, &pin);
+    return push_measured(work, header.links, header.lanes);
+}
+
+static hopvec_status keep(hv_workspace *work, const hv_hit *hit, size_t ef, hv_filter *filter)
+{
+    uint64_t key = hv_key(hit->distance, (uint32_t)work->hits.count);
+    if (!hv_shortlist_takes(&work->best, ef, key))
+        return HOPVEC_OK;
+    if (filter) {
+        HV_TRY(hv_filter_ids(filter, work, hit, 1));
+        if (!work->ids.count)
+            return HOPVEC_OK;
+    }
+    HV_TRY(HV_RESERVE(work->memory, &work->hits, 1));
+    HV_TRY(HV_RESERVE(work->memory, &work->best, 1));
+    work->hits.items[work->hits.count++] = *hit;
+    hv_shortlist_add(&work->best, ef, key);
+    if (work->best.count == ef)
+        work->bound = hv_key_distance(hv_shortlist_worst(&work->best));
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
+                              bool *abandoned)
+{
+    work->hits.count = work->best.count = 0;
+    HV_TRY(hv_walk_begin(work, level, ef, false));
+    for (size_t hops = 0; hv_walk_has_next(work); hops++) {
+        if (filter && hv_filter_prefers_scan(filter, work, ef, hops)) {
+            *abandoned = true;
+            return HOPVEC_OK;
+        }
+        hv_hit hit;
+        HV_TRY(hv_walk_step(work, &hit));
+        if (hit.node != HV_NONE)
+            HV_TRY(keep(work, &hit, ef, filter));
+    }
+    hv_shortlist_sort(&work->best);
+    return HOPVEC_OK;
+}

@@ -1,0 +1,36 @@
+/* The best-first walk behind searches, cursors and inserts.
+ *
+ * One frontier serves all levels: going down is a link like any other, so a descent that ends in
+ * the wrong cluster can still turn back. With sketches, a hop measures one node and estimates its
+ * neighbours, and a node is visited once expanded. Without, a hop measures the neighbours, and a
+ * node is visited once measured. */
+#ifndef HOPVEC_GRAPH_WALK_H
+#define HOPVEC_GRAPH_WALK_H
+
+#include "graph/workspace.h"
+
+/* Starts a walk to `level` from the workspace's probe. `exact` is for cursors. */
+hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, bool exact);
+
+/* Whether a node within the bound is left; it is then on top of the frontier. */
+bool hv_walk_has_next(hv_workspace *work);
+
+/* Expands that node. Sets hit->node to HV_NONE unless it is live and on the level sought. */
+hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit);
+
+typedef struct hv_filter hv_filter;
+
+/* Walks until nothing left seems nearer than the `ef`th hit, and leaves the best `ef` in
+ * work->best, nearest first. With a filter it gives up, setting `*abandoned`, once a scan would be
+ * cheaper. */
+hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
+                              bool *abandoned);
+
+/* Starts to bring `bytes` of a record into the CPU's cache. `record` may be NULL. */
+static inline void hv_prefetch_record(const void *record, size_t offset, size_t bytes)
+{
+    for (size_t at = 0; record && at < bytes; at += HV_LINE)
+        HV_PREFETCH((const uint8_t *)record + offset + at);
+}
+
+#endif

@@ -1,0 +1,170 @@
+/* Loading the node table from the store, over whatever the handle had. Everything that later code
+ * relies on for its memory safety is verified here, whatever the checksums say. */
+#include "blobs.h"
+#include "bytes.h"
+
+#include <string.h>
+
+#define RELAXED memory_order_relaxed
+
+static hopvec_status fail_node(const hopvec_index *index, uint32_t node)
+{
+    return HV_FAIL(HOPVEC_CORRUPT, "%s: the node table's entry %u is impossible", index->name, node);
+}
+
+/* A cached record stays if the store's has the same stamp. */
+static void set_entry(hv_graph *graph, uint32_t node, const uint8_t *at)
+{
+    hv_node *entry = hv_node_at(&graph->nodes, node);
+    uint32_t stamp = hv_load32(at + 16);
+    if (entry->state >= HV_LIVE &&
+        (at[20] < HV_LIVE || stamp != entry->stamp || hv_pool_is_dirty(&graph->pool, node)))
+        hv_pool_drop(&graph->pool, node);
+    atomic_store_explicit(&entry->id, hv_load64(at), RELAXED);
+    atomic_store_explicit(&entry->parent, hv_load32(at + 8), RELAXED);
+    atomic_store_explicit(&entry->next, hv_load32(at + 12), RELAXED);
+    atomic_store_explicit(&entry->state, at[20], RELAXED);
+    atomic_store_explicit(&entry->level, at[21], RELAXED);
+    entry->stamp = at[20] == HV_ALIAS ? HV_NONE : stamp;
+    entry->children = 0;
+    entry->stored = at[20] >= HV_LIVE;
+}
+
+static hopvec_status load_pages(hopvec_index *index, const hv_meta *meta)
+{
+    static const uint8_t free_entry[HV_ENTRY_BYTES];
+    hv_graph *graph = &index->graph;
+    hv_nodes *nodes = &graph->nodes;
+    uint64_t page_sum = 0;
+    for (uint32_t node = meta->node_limit; node < nodes->limit; node++)
+        set_entry(graph, node, free_entry);
+    for (size_t page = 0, first = 0; first < meta->node_limit; page++, first += nodes->per_page) {
+        size_t end = first + nodes->per_page;
+        end = end < meta->node_limit ? end : meta->node_limit;
+        HV_TRY(hv_get_blob(index, hv_page_key(page), 0, index->blob));
+        HV_TRY(hv_graph_reserve(graph, end));
+        if (nodes->limit < end) /* So that the next try sees them, should this one fail. */
+            nodes->limit = (uint32_t)end;
+        for (size_t node = first; node < end; node++)
+            set_entry(graph, (uint32_t)node,
+                      index->blob + sizeof(uint64_t) + (node - first) * HV_ENTRY_BYTES);
+        nodes->pages[page] = (hv_page){.checksum = hv_load64(index->blob)};
+        page_sum += nodes->pages[page].checksum;
+    }
+    nodes->limit = meta->node_limit;
+    if (page_sum != meta->page_sum)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: the node table is not of the same commit as the metadata",
+                       index->name);
+    return HOPVEC_OK;
+}
+
+static bool is_owner(hv_nodes *nodes, uint32_t node)
+{
+    return node < nodes->limit && hv_state(nodes, node) == HV_LIVE &&
+           hv_node_at(nodes, node)->level == 0;
+}
+
+static bool join_parent(hv_graph *graph, uint32_t node)
+{
+    uint32_t parent = hv_node_at(&graph->nodes, node)->parent;
+    if (node == graph->root)
+        return parent == HV_NONE;
+    return parent != node && is_owner(&graph->nodes, parent) &&
+           ++hv_node_at(&graph->nodes, parent)->children < HV_LINKS;
+}
+
+/* Sets each alias's `previous`. One that has it already would be in the chain twice. */
+static bool join_aliases(hv_nodes *nodes, uint32_t owner)
+{
+    for (uint32_t node = owner, next; (next = hv_node_at(nodes, node)->next) != HV_NONE;
+         node = next) {
+        if (next >= nodes->limit || hv_state(nodes, next) != HV_ALIAS)
+            return false;
+        hv_node *alias = hv_node_at(nodes, next);
+        if (alias->parent != owner || alias->previous != HV_NONE)
+            return false;
+        alias->previous = node;
+    }
+    return true;
+}
+
+static hopvec_status rebuild_structure(hopvec_index *index, size_t *ids)
+{
+    hv_graph *graph = &index->graph;
+    hv_nodes *nodes = &graph->nodes;
+    uint32_t live = 0, dead = 0;
+    graph->sweeping = false;
+    nodes->first_free = HV_NONE;
+    for (uint32_t node = nodes->limit; node--;) {
+        hv_node *entry = hv_node_at(nodes, node);
+        hv_node_state state = hv_state(nodes, node);
+        bool possible = state <= HV_DOOMED && entry->level <= HV_MAX_LEVEL;
+        if (is_owner(nodes, node))
+            possible = join_parent(graph, node) && join_aliases(nodes, node);
+        else if (state >= HV_LIVE)
+            possible = possible && entry->parent == HV_NONE && entry->next == HV_NONE;
+        if (!possible)
+            return fail_node(index, node);
+        if (state == HV_FREE) {
+            entry->next = nodes->first_free;
+            nodes->first_free = node;
+        }
+        *ids += state == HV_ALIAS || is_owner(nodes, node);
+        live += state == HV_LIVE;
+        dead += state > HV_LIVE;
+        graph->sweeping |= state == HV_DOOMED;
+    }
+    graph->live_records = live;
+    graph->dead_records = dead;
+    bool has_root = graph->root == HV_NONE ? !live : is_owner(nodes, graph->root);
+    bool has_entry = graph->entry == HV_NONE ? !live : hv_state(nodes, graph->entry) >= HV_LIVE;
+    if (!has_root || !has_entry)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: the graph has no entry point", index->name);
+    return HOPVEC_OK;
+}
+
+static hopvec_status rebuild_id_map(hopvec_index *index, size_t ids)
+{
+    hv_nodes *nodes = &index->graph.nodes;
+    if (nodes->buckets)
+        memset(nodes->buckets, 0, nodes->bucket_count * sizeof *nodes->buckets);
+    nodes->id_count = 0;
+    HV_TRY(hv_nodes_reserve_ids(nodes, ids));
+    for (uint32_t node = 0; node < nodes->limit; node++) {
+        hv_node *entry = hv_node_at(nodes, node);
+        bool alias = hv_state(nodes, node) == HV_ALIAS;
+        if (!alias && !is_owner(nodes, node))
+            continue;
+        if ((alias && entry->previous == HV_NONE) || hv_nodes_find(nodes, entry->id) != HV_NONE)
+            return fail_node(index, node);
+        hv_nodes_map_id(nodes, node);
+    }
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_load(hopvec_index *index, const hv_meta *meta)
+{
+    hv_graph *graph = &index->graph;
+    const hv_layout *layout = &graph->layout;
+    size_t ids = 0;
+    index->broken = true;
+    graph->reloads++;
+    graph->reuses++;
+    if (meta->dim != layout->dim || meta->metric != layout->metric ||
+        meta->vector_type != layout->type || meta->bits != layout->bits || meta->seed != graph->seed)
+        return HV_FAIL(HOPVEC_INVALID, "%s: now holds an index with other options; open it afresh",
+                       index->name);
+    graph->entry = meta->entry;
+    graph->root = meta->root;
+    graph->sweep_position = meta->sweep_position;
+    HV_TRY(load_pages(index, meta));
+    HV_TRY(rebuild_structure(index, &ids));
+    HV_TRY(rebuild_id_map(index, ids));
+    graph->stamp = hv_unique();
+    graph->nodes.changed = false;
+    index->unsynced = false;
+    index->stored_stamp = meta->stamp;
+    index->user_data = index->pending_user_data = meta->user_data;
+    index->broken = false;
+    return HOPVEC_OK;
+}
