@@ -14,7 +14,7 @@
 #define LEAST_RECALL 0.95
 #define PROBED_BYTES ((size_t)8 << 20)
 /* hash_reader() of the first COUNT vectors of ref768. */
-#define REF768_CHECKSUM UINT64_C(0x0)
+#define REF768_CHECKSUM UINT64_C(0x363870bc023bacc1)
 
 static bool measure_kernel(bench *self, const float *base, const char *kernel, double *recall)
 {

@@ -160,8 +160,10 @@ static bool find_named_id(detection *self, size_t *id_column, data_error *error)
         if (is_chosen || layout->roles[i] == COLUMN_LIST || layout->roles[i] == COLUMN_EMPTY)
             continue;
         /* pandas and R leave the name of their row numbers empty. */
-        bool is_row_number = i == 0 && name_of(self, i).length == 0 && self->columns[i].filled > 0;
-        int strength = is_row_number ? 1 : 2 * name_means_id(name_of(self, i));
+        span name = name_of(self, i);
+        bool is_row_number = (i == 0 && name.length == 0 && self->columns[i].filled > 0) ||
+                             span_equals(name, "Unnamed: 0");
+        int strength = is_row_number ? 1 : 2 * name_means_id(name);
         if (strength == 0)
             continue;
         layout->roles[i] = COLUMN_IGNORED;

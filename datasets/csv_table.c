@@ -16,7 +16,8 @@ static const char delimiters[] = "\t;|, ";
 typedef enum likeness {
     LIKE_TEXT,
     LIKE_MOSTLY_NUMBERS,
-    LIKE_ONE_VALUE,
+    LIKE_ONE_NUMBER,
+    LIKE_ONE_LIST,
     LIKE_DATA
 } likeness;
 
@@ -63,66 +64,93 @@ static bool has_numbered_names(const csv_row *row)
     return first.length == 0 && counts_up(row, 1, 0);
 }
 
-static likeness judge(const csv_row *row)
+/* What find_data() needs to try a line. */
+typedef struct finder {
+    text_source *source;
+    csv_row *row;
+    bool is_lenient; /* One number among text is enough. */
+    data_error problem;
+} finder;
+
+typedef struct verdict {
+    likeness likeness;
+    char delimiter;
+    bool is_blank;
+} verdict;
+
+static likeness judge(const finder *self, char delimiter)
 {
+    const csv_row *row = self->row;
     cell_counts counts = count_cells(row);
     if (row->is_comment || counts.filled == 0 || has_numbered_names(row))
         return LIKE_TEXT;
     if (counts.lists > 0 || counts.values == counts.filled)
-        return row->count > 1 ? LIKE_DATA : LIKE_ONE_VALUE;
-    return 2 * counts.values > counts.filled ? LIKE_MOSTLY_NUMBERS : LIKE_TEXT;
+        return row->count > 1 ? LIKE_DATA : counts.lists ? LIKE_ONE_LIST : LIKE_ONE_NUMBER;
+    /* A title such as "Run 3 2024" is no reason to split at spaces. */
+    bool is_mostly = 2 * counts.values > counts.filled && (delimiter != ' ' || row->count > 8);
+    return is_mostly || (self->is_lenient && counts.values > 0) ? LIKE_MOSTLY_NUMBERS : LIKE_TEXT;
 }
 
-/* Tries each delimiter on the row at `start`. */
-static likeness choose_delimiter(text_source *source, text_position start, csv_row *row,
-                                 char *delimiter, bool *is_blank, data_error *problem)
+/* Tries each delimiter on the line where the source is, and leaves it at the next line. */
+static verdict judge_line(finder *self)
 {
-    likeness best = LIKE_TEXT;
-    *is_blank = false;
-    for (const char *at = delimiters; *at && best != LIKE_DATA; at++) {
-        text_seek(source, start);
-        if (csv_row_read(row, source, *at, problem) != READ_ROW)
+    text_position start = text_tell(self->source);
+    int first = text_peek(self->source);
+    verdict best = {.is_blank = first == '\n' || first == EOF};
+    for (const char *at = delimiters; *at && !best.is_blank && best.likeness != LIKE_DATA; at++) {
+        text_seek(self->source, start);
+        if (csv_row_read(self->row, self->source, *at, &self->problem) != READ_ROW)
             continue;
-        *is_blank |= csv_row_is_blank(row);
-        likeness found = judge(row);
-        /* A date or a title, such as "Run 3 2024", is no reason to split at spaces. */
-        if (found > best && (*at != ' ' || found != LIKE_MOSTLY_NUMBERS || row->count > 8)) {
-            best = found;
-            *delimiter = *at;
-        }
+        likeness found = judge(self, *at);
+        if (csv_row_is_blank(self->row))
+            best = (verdict){.is_blank = true};
+        else if (found > best.likeness)
+            best = (verdict){.likeness = found, .delimiter = *at};
     }
-    return *is_blank ? LIKE_TEXT : best;
+    text_seek(self->source, start);
+    text_skip_line(self->source);
+    return best;
+}
+
+/* A lone number, such as a year, is a title if text comes next. */
+static bool text_follows(finder *self)
+{
+    text_position start = text_tell(self->source);
+    verdict next;
+    do
+        next = judge_line(self);
+    while (next.is_blank && text_peek(self->source) != EOF);
+    text_seek(self->source, start);
+    return !next.is_blank && next.likeness == LIKE_TEXT;
 }
 
 /* Leaves the source at the first row that looks like data, and lists the lines above it. */
-static bool find_data(text_source *source, csv_row *row, char *delimiter, preamble *above,
-                      data_error *error)
+static bool find_data(finder *self, char *delimiter, preamble *above, data_error *error)
 {
-    data_error problem = {{0}};
-    while (text_peek(source) != EOF && above->count < MAX_PREAMBLE_LINES) {
+    text_source *source = self->source;
+    text_seek(source, (text_position){.line = 1});
+    above->count = 0;
+    while (text_peek(source) != EOF && above->count < MAX_PREAMBLE_LINES && !source->failed) {
         text_position start = text_tell(source);
-        bool is_blank = text_peek(source) == '\n';
-        likeness found = is_blank
-                             ? LIKE_TEXT
-                             : choose_delimiter(source, start, row, delimiter, &is_blank, &problem);
-        if (!text_check(source, error))
-            return false;
-        text_seek(source, start);
-        if (found != LIKE_TEXT)
-            return true;
-        if (!is_blank)
+        verdict line = judge_line(self);
+        if (line.likeness != LIKE_TEXT &&
+            (line.likeness != LIKE_ONE_NUMBER || !text_follows(self))) {
+            *delimiter = line.delimiter;
+            text_seek(source, start);
+            return text_check(source, error);
+        }
+        if (!line.is_blank)
             above->lines[above->count++] = start;
-        text_skip_line(source);
     }
     if (!text_check(source, error))
         return false;
-    if (problem.message[0])
-        return data_fail(error, "%s", problem.message);
+    if (self->problem.message[0])
+        return data_fail(error, "%s", self->problem.message);
     if (above->count == 0)
         return data_fail(error, "%s: is empty", source->name);
     return data_fail(error,
                      "%s: has no vectors: no line from %" PRIu64 " to %" PRIu64
-                     " is a row of numbers or has a list such as [1,2,3]",
+                     " is mostly numbers or has a list such as [1,2,3]; --columns picks some",
                      source->name, above->lines[0].line, above->lines[above->count - 1].line);
 }
 
@@ -219,8 +247,12 @@ bool csv_find_table(text_source *source, const reader_options *options, csv_row 
                     csv_layout *layout, data_error *error)
 {
     preamble above = {.count = 0};
-    if (!find_data(source, scratch, &layout->delimiter, &above, error))
-        return false;
+    finder search = {.source = source, .row = scratch};
+    while (!find_data(&search, &layout->delimiter, &above, error)) {
+        if (search.is_lenient || !options->columns)
+            return false;
+        search.is_lenient = true;
+    }
     text_position start = text_tell(source);
     data_shape data;
     if (!read_shape(source, start, layout->delimiter, scratch, &data, error) ||

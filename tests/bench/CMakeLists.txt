@@ -1,0 +1,14 @@
+if(NOT TARGET hopvec_workloads)
+  return()
+endif()
+
+foreach(name parts workloads)
+  hopvec_add_test(test_bench_${name} SOURCES test_${name}.c
+                  LIBRARIES hopvec_fixture hopvec_workloads LABELS bench)
+endforeach()
+
+# The driver starts itself again, which a program under an emulator cannot.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_dependencies(test_bench_workloads hopvec-bench)
+  target_compile_definitions(test_bench_workloads PRIVATE DRIVER_PATH="$<TARGET_FILE:hopvec-bench>")
+endif()

@@ -1,0 +1,219 @@
+/* Every workload runs on a small set and reports sound figures. None is judged by its speed. */
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver.h"
+#include "fixture.h"
+
+#ifdef DRIVER_PATH
+#define CAN_START_ITSELF true
+#else
+#define CAN_START_ITSELF false
+#define DRIVER_PATH "/absent/hopvec-bench"
+#endif
+
+#define QUICKLY "--repeat 2 --seconds 0.005 "
+#define SMALL QUICKLY "--dataset ref64 --count 1500 --query-count 50 "
+
+static outcome run_driver(const char *arguments)
+{
+    char line[2048];
+    (void)snprintf(line, sizeof line, "%s %s", DRIVER_PATH, arguments);
+    outcome result = finish_program(start_program(driver_main, line, -1));
+    glob_t left_behind;
+    assert_int_equal(glob("bench-*", 0, NULL, &left_behind), GLOB_NOMATCH);
+    globfree(&left_behind);
+    return result;
+}
+
+/* Returns the JSON of a run that must succeed, from the given section on. */
+static const char *section_of(const char *arguments, const char *section)
+{
+    char line[1024], key[64];
+    (void)snprintf(line, sizeof line, "--json %s", arguments);
+    (void)snprintf(key, sizeof key, "\"%s\":", section);
+    outcome result = run_driver(line);
+    if (result.status != 0)
+        fail_msg("%s: status %d: %s", arguments, result.status, result.err);
+    assert_json(result.out);
+    assert_contains(result.out, key);
+    return strstr(result.out, key);
+}
+
+static size_t occurrences(const char *text, const char *part)
+{
+    size_t count = 0;
+    for (const char *at = strstr(text, part); at; at = strstr(at + 1, part))
+        count++;
+    return count;
+}
+
+static void the_main_job_reports_recall_speed_and_memory(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--workers 3 --kernel scalar", "data");
+    assert_int_equal(json_number(json, "count"), 1500);
+    assert_contains(json, "\"kernel\":\"scalar\"");
+    assert_true(json_number(json, "page_bytes") >= 4096);
+    assert_true(json_number(json, "memory_over_raw") > 1);
+    assert_true(json_number(json, "p99_microseconds") >= json_number(json, "p50_microseconds"));
+    const char *target = strstr(json, "at_target_recall");
+    assert_true(json_number(target, "recall") >= 0.95);
+    assert_true(json_number(target, "seconds_for_30_queries") > 0);
+    assert_contains(target, "{\"workers\":3,");
+    assert_true(json_number(json, "bytes_per_query") > 64 * json_number(json, "hops_per_query"));
+    assert_true(json_number(json, "gigabytes_per_second") > 0);
+
+    outcome text = run_driver(SMALL "--ef 10,200 --metric cosine");
+    assert_contains(text.out, "\nSearch\n      ef  recall  queries/s");
+    assert_contains(text.out, "\n     200  ");
+    assert_contains(text.err, "Building");
+}
+
+static void exported_files_give_the_same_recall(void **state)
+{
+    (void)state;
+    const char *options = "--threads 1 --ef 10 --metric ip";
+    char line[512];
+    (void)snprintf(line, sizeof line, SMALL "%s", options);
+    double recall = json_number(section_of(line, "search"), "recall");
+    section_of(SMALL "--metric ip --export out", "export");
+    (void)snprintf(line, sizeof line,
+                   QUICKLY "%s --base out/ref64-1500-50-base.fbin --queries "
+                           "out/ref64-1500-50-query.fbin --truth out/ref64-1500-50-truth-ip.ibin",
+                   options);
+    assert_true(json_number(section_of(line, "search"), "recall") == recall);
+    /* That truth is for the whole base, not for a prefix. */
+    (void)snprintf(line + strlen(line), sizeof line - strlen(line), " --count 700");
+    assert_contains(run_driver(line).err, "but the base has only 700 vectors");
+}
+
+static void a_budget_gives_the_same_results_and_a_kept_index_is_reused(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--cache 1M --index kept", "budget");
+    assert_int_equal(json_number(json, "cache_bytes"), 1 << 20);
+    assert_true(json_number(json, "same_results"));
+    assert_true(json_number(json, "hit_rate") < 1);
+    assert_true(json_number(json, "first_queries_per_second") > 0);
+    if (CAN_START_ITSELF)
+        assert_true(json_number(json, "search_only_resident_bytes") > 1 << 20);
+    assert_contains(section_of(SMALL "--index kept", "build"), "\"seconds\":null");
+    outcome other = run_driver(SMALL "--index kept --no-sketches --json");
+    assert_int_equal(other.status, 1);
+    assert_json(other.out);
+    assert_contains(other.err, "kept: was not built by the driver from this data with these");
+}
+
+static void the_sweep_covers_both_policies_and_patterns(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--cache-sweep", "cache_sweep");
+    assert_true(occurrences(json, "\"queries\":\"uniform\"") >= 2);
+    assert_int_equal(occurrences(json, "\"skewed\""), occurrences(json, "\"uniform\""));
+    assert_true(json_number(json, "lru_hit_rate") < 1);
+    assert_true(json_number(json, "discard_all_hit_rate") < 1);
+    assert_contains(json, "\"lru_hit_rate\":1.0");
+    assert_true(json_number(json, "same_results"));
+}
+
+static void the_ladder_has_seven_rows_at_one_recall(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--ladder --cache 1M", "ladder");
+    assert_int_equal(occurrences(json, "\"change\":"), 7);
+    assert_contains(json, "\"change\":\"12 workers\"");
+    for (const char *row = json; (row = strstr(row + 1, "\"change\":"));)
+        assert_true(json_number(row, "recall") >= 0.94);
+}
+
+static void scaling_compares_threads_with_processes(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--scaling", "scaling");
+    assert_true(json_number(json, "two_processes_per_second") > 0);
+    assert_true(json_number(strstr(json, "{\"threads\":1000,"), "queries_per_second") > 0);
+}
+
+static void a_reader_runs_beside_a_writer(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--beside-writer", "beside_writer");
+    assert_true(json_number(json, "writes_per_second") == 0);
+    assert_true(json_number(strstr(json, "committing"), "writes_per_second") > 0);
+}
+
+static void churn_keeps_recall_and_compacts(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--churn --rounds 3 --ef 64", "churn");
+    assert_int_equal(occurrences(json, "\"round\":"), 4);
+    const char *against = strstr(json, "against_fresh_build");
+    assert_true(json_number(against, "recall") > 0.9);
+    assert_true(json_number(against, "find_themselves") >= 0.99);
+    assert_true(json_number(against, "compacted_file_ratio") < json_number(against, "file_ratio"));
+}
+
+static void a_short_soak_finds_no_fault(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--soak 0.5 --ef 64", "soak");
+    assert_int_equal(occurrences(json, "\"commits\":"), 30);
+    assert_true(json_number(json, "recall_after") > 0.9);
+    assert_true(json_number(json, "ok"));
+}
+
+static void the_self_test_passes(void **state)
+{
+    (void)state;
+    const char *json = section_of("--self-test", "self_test");
+    assert_contains(json, "{\"kernel\":\"scalar\",\"matches_scalar\":true");
+    assert_true(json_number(json, "obtained_page_bytes") >= 4096);
+    assert_true(json_number(json, "ok"));
+    assert_int_equal(count_files(), 0);
+}
+
+static void tiny_sets_run_and_bad_requests_are_explained(void **state)
+{
+    (void)state;
+    write_text("two.jsonl", "[1,2]\n[3,4]\n");
+    write_text("wide.jsonl", "[1,2,3]\n");
+    assert_true(json_number(section_of(QUICKLY "--base two.jsonl --queries two.jsonl", "search"),
+                            "recall") == 1);
+    static const char *const cases[][2] = {
+        {"--ladder --churn", "choose one workload"},
+        {"--base two.jsonl", "--base and --queries go together"},
+        {"--ef 20,10", "--ef takes up to 32 rising numbers"},
+        {"--recall 95", "--recall must be above 0 and at most 1"},
+        {"--soak 0", "must be above 0"},
+        {"--dataset sift", "unknown data set 'sift'"},
+        {"--base two.jsonl --queries wide.jsonl", "has 2 dimensions, but the queries have 3"},
+        {"--base two.jsonl --queries two.jsonl --count 3", "has 2 vectors, but --count asks for 3"},
+        {"--base two.jsonl --queries two.jsonl --churn", "needs at least 3 vectors"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        outcome result = run_driver(cases[i][0]);
+        assert_in_range(result.status, 1, 2);
+        assert_contains(result.err, cases[i][1]);
+    }
+    assert_contains(run_driver("--help").out, "--cache-sweep");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        in_scratch_folder(the_main_job_reports_recall_speed_and_memory),
+        in_scratch_folder(exported_files_give_the_same_recall),
+        in_scratch_folder(a_budget_gives_the_same_results_and_a_kept_index_is_reused),
+        in_scratch_folder(the_sweep_covers_both_policies_and_patterns),
+        in_scratch_folder(the_ladder_has_seven_rows_at_one_recall),
+        in_scratch_folder(scaling_compares_threads_with_processes),
+        in_scratch_folder(a_reader_runs_beside_a_writer),
+        in_scratch_folder(churn_keeps_recall_and_compacts),
+        in_scratch_folder(a_short_soak_finds_no_fault),
+        in_scratch_folder(the_self_test_passes),
+        in_scratch_folder(tiny_sets_run_and_bad_requests_are_explained),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

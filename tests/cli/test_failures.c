@@ -1,0 +1,213 @@
+/* A command that fails says why, exits with a non-zero status, and leaves the index as it was. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "hopvec.h"
+#include "run_cli.h"
+
+static void assert_fails(const char *arguments, int status, const char *message)
+{
+    outcome result = run_cli(arguments);
+    if (result.status != status || !strstr(result.err, message) || *result.out)
+        fail_msg("hopvec %s: status %d, output '%s', message '%s'", arguments, result.status,
+                 result.out, result.err);
+}
+
+static void assert_points_are_intact(void)
+{
+    assert_string_equal(output_of("export index -"),
+                        "id,v0,v1\n10,1,0\n20,0,2\n30,3,4\n18446744073709551615,5,12\n");
+    output_of("check index");
+}
+
+static void wrong_usage_is_explained(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"", "Usage: hopvec COMMAND"},
+        {"serch", "unknown command 'serch'"},
+        {"build v.csv", "build takes VECTORS INDEX, but got 1 argument\n"},
+        {"info a b", "info takes INDEX, but got 2 arguments"},
+        {"info a --fast", "unknown option --fast"},
+        {"info a --ef 3", "this command does not take --ef"},
+        {"info a --json=1", "--json takes no value"},
+        {"search a b -k", "-k needs a value"},
+        {"search a b -k 0", "-k takes a whole number from 1 to"},
+        {"search a b -k -1", "not '-1'"},
+        {"search a b --ef 10x", "not '10x'"},
+        {"search a b --radius nan", "--radius takes a number"},
+        {"build a b --seed 18446744073709551616", "--seed takes a whole number"},
+        {"build a b --metric l1", "--metric takes l2|cosine|ip, not 'l1'"},
+        {"build a b --cache 64", "--cache takes a size such as 64M or 2G, at least 1M"},
+        {"build a b --cache 64Q", "not '64Q'"},
+        {"build a b --cache 99999999999T", "--cache takes a size"},
+        {"build a b --ids x --first-id 1", "not both"},
+        {"remove a", "remove needs ids"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_fails(cases[i][0], 2, cases[i][1]);
+    assert_int_equal(count_files(), 0);
+}
+
+static void a_failed_build_leaves_no_file(void **state)
+{
+    (void)state;
+    write_text("v.csv", "x,y\n1.5,2\n\n0,0\n1e30,1\n");
+    assert_fails("build v.csv index", 1, "v.csv: line 5: ");
+    assert_fails("build v.csv index --metric cosine", 1, "v.csv: line 4: ");
+    assert_fails("build v.csv index --kernel abacus", 1, "abacus");
+    assert_fails("build v.csv absent/index", 1, "absent/index: ");
+    assert_fails("build absent.csv index", 1, "absent.csv: No such file");
+    assert_fails("build - index", 1, "give --format");
+    assert_int_equal(count_files(), 1);
+}
+
+static void a_failed_change_leaves_the_index_as_it_was(void **state)
+{
+    (void)state;
+    build_points();
+    write_text("bare.csv", "0.5,1\n1.5,1\n");
+    write_text("wide.csv", "0.5,1,2\n");
+    write_text("one.txt", "10\n");
+    write_text("three.txt", "10\n20\n30\n");
+    write_text("bad.txt", "10\nten\n");
+    static const char *const cases[][2] = {
+        {"build bare.csv index", "index: exists, and build never overwrites"},
+        {"add index wide.csv", "wide.csv: has 3 dimensions, but 2 are expected"},
+        {"add index points.csv --metric ip", "ip"},
+        {"add index points.csv --first-id 1", "has ids of its own"},
+        {"add index bare.csv", "give --first-id"},
+        {"add index bare.csv --first-id 18446744073709551615", "would be above 2^64 - 1"},
+        {"add index bare.csv --ids one.txt", "one.txt: has 1 ids, but bare.csv has more"},
+        {"add index bare.csv --ids three.txt", "three.txt: has more ids than the 2 vectors"},
+        {"remove index --ids bad.txt", "bad.txt: line 2: 'ten' is not an id"},
+        {"remove index 10 one.txt", "--ids takes a file of them"},
+        {"search index [1,2,3]", "the query: has 3 dimensions, but 2 are expected"},
+        {"search index [1e30,1]", "the query: line 1: "},
+        {"export index bare.csv", "bare.csv: exists; --force overwrites it"},
+        {"export index ./index --force --format csv", "is the index itself"},
+        {"export index v.fbin --ids v.ibin", "needs 64 bits"},
+        {"info points.csv", "points.csv"},
+        {"add absent points.csv", "absent"},
+    };
+    size_t files = count_files();
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_fails(cases[i][0], 1, cases[i][1]);
+    assert_int_equal(count_files(), files);
+    assert_points_are_intact();
+}
+
+/* More rows than a batch holds, so that some are in the index when the fault comes. */
+static void write_long_file(const char *last_line)
+{
+    FILE *file = fopen("long.csv", "w");
+    assert_non_null(file);
+    (void)fputs("id,x,y\n", file);
+    for (int row = 0; row < 16500; row++)
+        (void)fprintf(file, "%d,%d.5,%d\n", row % 3000, row % 3000 % 61, row % 3000 / 61);
+    (void)fputs(last_line, file);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void a_late_fault_undoes_the_earlier_batches(void **state)
+{
+    (void)state;
+    build_points();
+    write_long_file("1,1e30,0\n");
+    assert_fails("add index long.csv --cache 1M", 1, "long.csv: line 16502: ");
+    assert_points_are_intact();
+}
+
+static int run_with_small_files(int argc, char **argv)
+{
+    struct rlimit limit = {.rlim_cur = 100000, .rlim_max = 100000};
+    return setrlimit(RLIMIT_FSIZE, &limit) == 0 ? cli_main(argc, argv) : 99;
+}
+
+static void a_full_disk_is_an_error_and_changes_nothing(void **state)
+{
+    (void)state;
+    build_points();
+    write_long_file("");
+    static const char *const lines[] = {"hopvec add index long.csv --cache 1M",
+                                        "hopvec build long.csv second --cache 1M"};
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        outcome result = finish_program(start_program(run_with_small_files, lines[i], -1));
+        assert_int_equal(result.status, 1);
+        assert_contains(result.err, "File too large");
+    }
+    assert_int_equal(count_files(), 3);
+    assert_points_are_intact();
+}
+
+static void an_interrupted_build_cleans_up(void **state)
+{
+    (void)state;
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    /* The header promises two rows, so the build waits for the second. */
+    static const char start[] = "\2\0\0\0\1\0\0\0\0\0\x80\x3f";
+    assert_int_equal(write(ends[1], start, sizeof start - 1), sizeof start - 1);
+    pid_t child = start_cli("build - index --format fbin", ends[0]);
+    for (int waited = 0; count_files() == 0 && waited < 6000; waited++)
+        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+    assert_int_equal(kill(child, SIGINT), 0);
+    /* In case the signal came before the read began. */
+    assert_int_equal(write(ends[1], "\0\0\0\0more", 8), 8);
+    outcome result = finish_program(child);
+    close(ends[0]);
+    close(ends[1]);
+    assert_int_equal(result.status, 128 + SIGINT);
+    assert_contains(result.err, "interrupted");
+    assert_int_equal(count_files(), 0);
+}
+
+static void a_second_writer_is_refused_but_readers_are_not(void **state)
+{
+    (void)state;
+    build_points();
+    hopvec_index *index;
+    assert_int_equal(hopvec_open("index", NULL, &index), HOPVEC_OK);
+    assert_fails("remove index 10", 1, "writ");
+    assert_points_are_intact();
+    hopvec_close(index);
+}
+
+static void check_finds_damage(void **state)
+{
+    (void)state;
+    build_points();
+    size_t size;
+    char *contents = read_bytes("index", &size);
+    size_t changes = 0;
+    for (size_t i = 0; i + 8 <= size; i++) {
+        /* Wherever the largest id is stored. */
+        if (memcmp(contents + i, "\xff\xff\xff\xff\xff\xff\xff\xff", 8) == 0) {
+            contents[i] = 1;
+            changes++;
+        }
+    }
+    assert_true(changes > 0);
+    write_bytes("index", contents, size);
+    free(contents);
+    assert_fails("check index --json", 1, "index");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        in_scratch_folder(wrong_usage_is_explained),
+        in_scratch_folder(a_failed_build_leaves_no_file),
+        in_scratch_folder(a_failed_change_leaves_the_index_as_it_was),
+        in_scratch_folder(a_late_fault_undoes_the_earlier_batches),
+        in_scratch_folder(a_full_disk_is_an_error_and_changes_nothing),
+        in_scratch_folder(an_interrupted_build_cleans_up),
+        in_scratch_folder(a_second_writer_is_refused_but_readers_are_not),
+        in_scratch_folder(check_finds_damage),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
