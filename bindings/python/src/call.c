@@ -1,0 +1,153 @@
+/* The bracket around a library call, its callbacks into Python, and its errors. */
+#include "core.h"
+
+#include <time.h>
+
+#define POLL_SECONDS 0.1
+#define IDS_BETWEEN_CLOCK_READS 64
+
+/* The callbacks that this thread is inside, innermost first. */
+typedef struct callback_frame {
+    const handle_object *handle;
+    const struct callback_frame *outer;
+} callback_frame;
+
+static _Thread_local const callback_frame *innermost;
+
+static PyObject *raise_from(const char *factory, PyObject *args)
+{
+    PyObject *errors = args ? PyImport_ImportModule("hopvec.errors") : NULL;
+    PyObject *function = errors ? PyObject_GetAttrString(errors, factory) : NULL;
+    PyObject *error = function ? PyObject_Call(function, args, NULL) : NULL;
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+    Py_XDECREF(function);
+    Py_XDECREF(errors);
+    Py_XDECREF(args);
+    return NULL;
+}
+
+PyObject *raise_status(hopvec_status status)
+{
+    /* As bytes, since a path in the message need not be UTF-8. */
+    return raise_from("from_status", Py_BuildValue("iy", (int)status, hopvec_last_error()));
+}
+
+PyObject *raise_closed(const char *message)
+{
+    return raise_from("ClosedError", Py_BuildValue("(s)", message));
+}
+
+bool refuse_reentry(const handle_object *handle)
+{
+    for (const callback_frame *frame = innermost; frame; frame = frame->outer) {
+        if (frame->handle == handle) {
+            PyErr_SetString(PyExc_RuntimeError, "a filter, progress callback or signal handler "
+                                                "cannot use the index whose call it interrupted");
+            return true;
+        }
+    }
+    return false;
+}
+
+bool call_begin(library_call *call, handle_object *handle, PyObject *filter, PyObject *progress)
+{
+    if (!handle->open) {
+        raise_closed("the index is closed");
+        return false;
+    }
+    if (handle->users > 0 && refuse_reentry(handle))
+        return false;
+    handle->users++;
+    call->handle = handle;
+    call->filter = filter == Py_None ? NULL : filter;
+    call->progress = progress == Py_None ? NULL : progress;
+    call->thread = pthread_self();
+    call->filtered = 0;
+    call->next_filter_poll = 0;
+    call->next_progress_poll = 0;
+    atomic_init(&call->stopped, false);
+    call->python_thread = PyEval_SaveThread();
+    return true;
+}
+
+bool call_end(library_call *call, hopvec_status status)
+{
+    PyEval_RestoreThread(call->python_thread);
+    call->handle->users--;
+    if (call->stopped)
+        return false;
+    if (status != HOPVEC_OK)
+        raise_status(status);
+    return status == HOPVEC_OK;
+}
+
+/* Takes the GIL to run signal handlers, then `function` if not NULL. Returns the truth of its
+ * result, and stops the call if anything raises. */
+static bool run_python(library_call *call, PyObject *function, const char *format,
+                       unsigned long long first, unsigned long long second)
+{
+    PyEval_RestoreThread(call->python_thread);
+    callback_frame frame = {call->handle, innermost};
+    innermost = &frame;
+    int truth = -1;
+    if (!call->handle->open) {
+        raise_closed("the index was closed during this call");
+    } else if (PyErr_CheckSignals() == 0) {
+        truth = 1;
+        if (function) {
+            PyObject *result = PyObject_CallFunction(function, format, first, second);
+            truth = result ? PyObject_IsTrue(result) : -1;
+            Py_XDECREF(result);
+        }
+    }
+    innermost = frame.outer;
+    if (truth < 0)
+        call->stopped = true;
+    call->python_thread = PyEval_SaveThread();
+    return truth > 0;
+}
+
+/* Taking the GIL can cost milliseconds, so it happens only a few times a second. */
+static bool is_due(double *next_poll)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    if (now < *next_poll)
+        return false;
+    bool first = *next_poll == 0;
+    *next_poll = now + POLL_SECONDS;
+    return !first;
+}
+
+bool call_progress(void *context, uint64_t done, uint64_t total)
+{
+    library_call *call = context;
+    if (!call->stopped && is_due(&call->next_progress_poll))
+        run_python(call, call->progress, "KK", done, total);
+    return !call->stopped;
+}
+
+hopvec_job call_job(library_call *call, uint32_t threads)
+{
+    hopvec_job job = HOPVEC_JOB_INIT;
+    job.threads = call->filter ? 1 : threads;
+    job.progress = call_progress;
+    job.progress_context = call;
+    return job;
+}
+
+bool call_filter(void *context, uint64_t id)
+{
+    library_call *call = context;
+    if (atomic_load_explicit(&call->stopped, memory_order_relaxed))
+        return false;
+    if (call->filter)
+        return run_python(call, call->filter, "(K)", id, 0);
+    if (pthread_equal(call->thread, pthread_self()) &&
+        ++call->filtered % IDS_BETWEEN_CLOCK_READS == 0 && is_due(&call->next_filter_poll))
+        return run_python(call, NULL, NULL, 0, 0);
+    return true;
+}

@@ -1,0 +1,149 @@
+/* Cursors. An open one is on its index's list, so that close() can close it first. It borrows the
+ * filter for each call, and so takes no part in reference cycles. */
+#include "core.h"
+
+struct cursor_object {
+    PyObject ob_base;
+    handle_object *handle;
+    hopvec_cursor *cursor;
+    library_call call; /* The filter's context, at one address for the cursor's life. */
+    bool busy;
+    cursor_object *next;
+    cursor_object **link; /* The pointer to this cursor in the list. */
+};
+
+static void close_cursor(cursor_object *self)
+{
+    hopvec_cursor *cursor = self->cursor;
+    if (!cursor)
+        return;
+    self->cursor = NULL;
+    *self->link = self->next;
+    if (self->next)
+        self->next->link = self->link;
+    /* As a user, so that the index outlasts it. */
+    handle_object *handle = self->handle;
+    handle->users++;
+    PyThreadState *thread = PyEval_SaveThread();
+    hopvec_cursor_close(cursor);
+    PyEval_RestoreThread(thread);
+    handle->users--;
+}
+
+void close_cursors(handle_object *handle)
+{
+    while (handle->cursors)
+        close_cursor(handle->cursors);
+}
+
+static bool open_cursor(cursor_object *self, const search_request *request, const Py_buffer *query)
+{
+    handle_object *handle = self->handle;
+    if (!call_begin(&self->call, handle, request->filter, NULL))
+        return false;
+    hopvec_search_options options = request_options(request, &self->call);
+    hopvec_status status = hopvec_cursor_open(
+        handle->index, query->buf, (size_t)query->len / sizeof(float), &options, &self->cursor);
+    bool opened = call_end(&self->call, status);
+    if (status != HOPVEC_OK) {
+        self->cursor = NULL;
+        return false;
+    }
+    self->next = handle->cursors;
+    self->link = &handle->cursors;
+    if (self->next)
+        self->next->link = &self->next;
+    handle->cursors = self;
+    return opened;
+}
+
+/* _open_cursor(request, complete, query) */
+PyObject *handle_open_cursor(handle_object *self, PyObject *args)
+{
+    search_request request;
+    int complete;
+    Py_buffer query;
+    if (!PyArg_ParseTuple(args, "O&py*", parse_request, &request, &complete, &query))
+        return NULL;
+    request.options.complete = complete;
+    cursor_object *cursor = (cursor_object *)PyType_GenericAlloc(&cursor_type, 0);
+    if (cursor) {
+        cursor->handle = (handle_object *)Py_NewRef((PyObject *)self);
+        if (!open_cursor(cursor, &request, &query))
+            Py_CLEAR(cursor);
+    }
+    PyBuffer_Release(&query);
+    return (PyObject *)cursor;
+}
+
+static bool refuse_busy(const cursor_object *self)
+{
+    if (self->busy)
+        PyErr_SetString(PyExc_RuntimeError, "the cursor is already in use");
+    return self->busy;
+}
+
+static PyObject *advance(cursor_object *self, PyObject *filter, Py_buffer *ids, float *distances)
+{
+    if (refuse_busy(self))
+        return NULL;
+    if (!self->cursor && self->handle->open)
+        return raise_closed("the cursor is closed");
+    self->busy = true;
+    if (!call_begin(&self->call, self->handle, filter, NULL)) {
+        self->busy = false;
+        return NULL;
+    }
+    size_t capacity = (size_t)ids->len / sizeof(uint64_t);
+    size_t found = 0;
+    bool advanced = call_end(
+        &self->call, hopvec_cursor_next(self->cursor, capacity, ids->buf, distances, &found));
+    self->busy = false;
+    if (advanced)
+        return PyLong_FromSize_t(found);
+    close_cursor(self);
+    return NULL;
+}
+
+static PyObject *cursor_next_into(cursor_object *self, PyObject *args)
+{
+    PyObject *filter;
+    Py_buffer ids, distances;
+    if (!PyArg_ParseTuple(args, "Ow*w*", &filter, &ids, &distances))
+        return NULL;
+    PyObject *found = advance(self, filter, &ids, distances.buf);
+    PyBuffer_Release(&ids);
+    PyBuffer_Release(&distances);
+    return found;
+}
+
+static PyObject *cursor_close(cursor_object *self, PyObject *Py_UNUSED(args))
+{
+    if (refuse_busy(self))
+        return NULL;
+    close_cursor(self);
+    Py_RETURN_NONE;
+}
+
+static void cursor_dealloc(PyObject *object)
+{
+    cursor_object *self = (cursor_object *)object;
+    close_cursor(self);
+    Py_DECREF(self->handle);
+    Py_TYPE(object)->tp_free(object);
+}
+
+static PyMethodDef cursor_methods[] = {
+    {"next_into", METHOD(cursor_next_into), METH_VARARGS, NULL},
+    {"close", METHOD(cursor_close), METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+PyTypeObject cursor_type = {
+    PyVarObject_HEAD_INIT(NULL, 0) /* The macro ends in a comma. */
+        .tp_name = "hopvec._core.CursorHandle",
+    .tp_basicsize = sizeof(cursor_object),
+    .tp_dealloc = cursor_dealloc,
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_methods = cursor_methods,
+};
