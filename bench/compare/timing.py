@@ -23,6 +23,7 @@ from .systems import Searcher
 SWEEP_BYTES = 256 << 20
 WARMING_QUERIES = 50
 MIN_RUN_SECONDS = 0.06
+MAX_PASSES = 8
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Stopwatch:
         search = system.searcher(point.index, point.k, point.ef)
         warming, queries = system.split(self.warming), system.split(self.queries)
         passes: list[float] = []
-        while sum(passes) < MIN_RUN_SECONDS:
+        while sum(passes) < MIN_RUN_SECONDS and len(passes) < MAX_PASSES:
             passes.append(self.one_pass(search, warming, queries))
         return len(passes) * len(queries) / sum(passes)
 
