@@ -1,0 +1,86 @@
+/* Text that the SQL bindings give back: error messages and statistics. */
+#include "sql_common.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool sql_fail(sql_error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+sql_excerpt sql_quote(sql_text text)
+{
+    sql_excerpt excerpt = {"'"};
+    size_t length = 1;
+    for (; text.at < text.end && length < sizeof excerpt.text - sizeof "...'"; text.at++) {
+        excerpt.text[length] = *text.at;
+        if (sql_is_space(*text.at))
+            excerpt.text[length] = ' ';
+        else if (*text.at < ' ' || *text.at > '~')
+            excerpt.text[length] = '?';
+        length++;
+    }
+    const char *close = text.at < text.end ? "...'" : "'";
+    memcpy(excerpt.text + length, close, strlen(close) + 1);
+    return excerpt;
+}
+
+static const char *json_boolean(bool value)
+{
+    return value ? "true" : "false";
+}
+
+hopvec_status sql_write_stats(hopvec_index *index, char json[SQL_STATS_BYTES])
+{
+    hopvec_stats stats = HOPVEC_STATS_INIT;
+    hopvec_status status = hopvec_get_stats(index, &stats);
+    if (status != HOPVEC_OK)
+        return status;
+
+    const struct {
+        const char *name;
+        uint64_t value;
+    } numbers[] = {
+        {"dim", stats.dim},
+        {"ef_construction", stats.ef_construction},
+        {"format_version", stats.format_version},
+        {"seed", stats.seed},
+        {"count", stats.count},
+        {"records", stats.records},
+        {"removed_records", stats.removed_records},
+        {"record_bytes", stats.record_bytes},
+        {"levels", stats.levels},
+        {"file_bytes", stats.file_bytes},
+        {"cache_bytes", stats.cache_bytes},
+        {"cache_used_bytes", stats.cache_used_bytes},
+        {"full_cache_bytes", stats.full_cache_bytes},
+        {"overhead_bytes", stats.overhead_bytes},
+        {"page_bytes", stats.page_bytes},
+        {"hits", stats.hits},
+        {"misses", stats.misses},
+        {"evictions", stats.evictions},
+        {"searches", stats.searches},
+        {"hops", stats.hops},
+        {"bytes_read", stats.bytes_read},
+    };
+    /* No entry takes more than 48 bytes, and the names after them take under 200. */
+    _Static_assert(sizeof numbers / sizeof *numbers * 48 + 200 < SQL_STATS_BYTES, "room for stats");
+
+    size_t length = 0;
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        length += (size_t)snprintf(json + length, SQL_STATS_BYTES - length, "%c\"%s\":%" PRIu64,
+                                   i == 0 ? '{' : ',', numbers[i].name, numbers[i].value);
+    snprintf(json + length, SQL_STATS_BYTES - length,
+             ",\"metric\":\"%s\",\"vector_type\":\"%s\",\"sketches\":%s,\"uncommitted\":%s,"
+             "\"kernel\":\"%s\"}",
+             hopvec_metric_name(stats.metric), hopvec_vector_type_name(stats.vector_type),
+             json_boolean(!stats.no_sketches), json_boolean(stats.uncommitted), stats.kernel);
+    return HOPVEC_OK;
+}

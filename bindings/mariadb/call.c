@@ -1,0 +1,181 @@
+/* The machinery behind every SQL function. Each argument arrives as a string, the one form that
+ * tells a large unsigned id from a negative one, and 1.5 from 2. */
+#include "call.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_PRINT_BYTES 100
+#define MAX_RESULT_BYTES ((1ul << 30) - 1) /* The server cuts a result to its declared length. */
+
+/* ---- Arguments ------------------------------------------------------------------------------- */
+
+bool call_has(const call *self, unsigned nth)
+{
+    return nth < self->arguments->count;
+}
+
+bool call_text(call *self, unsigned nth, const char *name, sql_text *text)
+{
+    const char *value = self->arguments->values[nth];
+    if (!value) {
+        sql_fail(&self->error, "%s is NULL", name);
+        return false;
+    }
+    *text = (sql_text){value, value + self->arguments->lengths[nth]};
+    return true;
+}
+
+bool call_number(call *self, unsigned nth, const char *name, uint64_t most, uint64_t *number)
+{
+    sql_text text;
+    if (!call_text(self, nth, name, &text))
+        return false;
+    return (sql_read_unsigned(text, number) && *number <= most) ||
+           sql_fail(&self->error, "%s must be a whole number from 0 to %" PRIu64 ", not %s", name,
+                    most, sql_quote(text).text);
+}
+
+bool call_name(call *self, unsigned nth, index_name *name)
+{
+    sql_text text;
+    return call_text(self, nth, "the name", &text) && registry_read_name(text, name, &self->error);
+}
+
+bool call_vector(call *self, unsigned nth, float *vector, size_t dim)
+{
+    sql_text text;
+    return call_text(self, nth, "the vector", &text) &&
+           sql_read_vector(text.at, (size_t)(text.end - text.at), vector, dim, &self->error);
+}
+
+/* ---- Results --------------------------------------------------------------------------------- */
+
+bool call_reserve(call *self, buffer *memory, size_t size)
+{
+    if (memory->data && size <= memory->capacity)
+        return true;
+    size_t capacity = size > 2 * memory->capacity ? size : 2 * memory->capacity;
+    void *data = quota_allocate(capacity, &self->error);
+    if (!data)
+        return false;
+    if (memory->data)
+        memcpy(data, memory->data, memory->capacity);
+    quota_release(memory->data, memory->capacity);
+    *memory = (buffer){data, capacity};
+    return true;
+}
+
+bool call_print(call *self, const char *format, ...)
+{
+    if (self->length + MAX_PRINT_BYTES > MAX_RESULT_BYTES)
+        return sql_fail(&self->error, "the result would exceed 1 GB");
+    if (!call_reserve(self, &self->text, self->length + MAX_PRINT_BYTES + 1))
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    char *end = (char *)self->text.data + self->length;
+    vsnprintf(end, MAX_PRINT_BYTES + 1, format, arguments);
+    va_end(arguments);
+    self->length += strlen(end);
+    return true;
+}
+
+bool call_ok(call *self, hopvec_status status)
+{
+    if (status == HOPVEC_CANCELLED && self->held && atomic_load(&self->held->dropping))
+        return sql_fail(&self->error, "the index '%s' is being dropped", self->held->name.text);
+    return quota_explain(status, &self->error);
+}
+
+/* ---- The index ------------------------------------------------------------------------------- */
+
+bool call_acquire(call *self, const index_name *name)
+{
+    self->held = registry_acquire(name, &self->error);
+    self->index = self->held ? self->held->index : NULL;
+    return self->held != NULL;
+}
+
+void call_release(call *self)
+{
+    if (self->held)
+        registry_release(self->held);
+    self->held = NULL;
+    self->index = NULL;
+}
+
+static bool should_go_on(void *context, uint64_t done, uint64_t total)
+{
+    (void)done;
+    (void)total;
+    entry *held = context;
+    return !atomic_load(&held->dropping) && thd_kill_level(_current_thd()) == 0;
+}
+
+hopvec_job call_job(call *self)
+{
+    hopvec_job job = HOPVEC_JOB_INIT;
+    job.progress = should_go_on;
+    job.progress_context = self->held;
+    return job;
+}
+
+/* ---- The server's entry points --------------------------------------------------------------- */
+
+char call_begin(const function *which, bool text, udf_state *state, udf_arguments *arguments,
+                char *message)
+{
+    if (arguments->count < which->least_arguments || arguments->count > which->most_arguments) {
+        snprintf(message, UDF_MESSAGE_BYTES, "use %s(%s)", which->name, which->parameters);
+        return 1;
+    }
+    /* Of a fixed size, like the server's own record of this use, so not counted. */
+    call *self = calloc(1, sizeof *self);
+    if (!self) {
+        snprintf(message, UDF_MESSAGE_BYTES, "out of memory");
+        return 1;
+    }
+    self->function = which;
+    for (unsigned nth = 0; nth < arguments->count; nth++)
+        arguments->types[nth] = UDF_STRING;
+    state->pointer = self;
+    state->constant = 0; /* Equal arguments need not give an equal result. */
+    state->maybe_null = 1;
+    state->max_length = text ? MAX_RESULT_BYTES : 21;
+    return 0;
+}
+
+void call_end(udf_state *state)
+{
+    call *self = state->pointer;
+    buffer *buffers[] = {&self->text, &self->vectors, &self->ids, &self->distances, &self->allowed};
+    for (size_t i = 0; i < sizeof buffers / sizeof(buffer *); i++)
+        quota_release(buffers[i]->data, buffers[i]->capacity);
+    free(self);
+}
+
+call *call_run(udf_state *state, const udf_arguments *arguments, bool (*step)(call *self),
+               char *failed)
+{
+    call *self = state->pointer;
+    self->arguments = arguments;
+    self->length = 0;
+    if (!self->failed) {
+        index_name name;
+        bool ready = quota_get(&self->error) != NULL;
+        if (ready && self->function->opens_index)
+            ready = call_name(self, 0, &name) && call_acquire(self, &name);
+        self->failed = !ready || !step(self);
+        call_release(self);
+    }
+    if (self->failed) {
+        /* `*failed` alone would give a silent NULL. */
+        my_printf_error(UDF_ERROR_CODE, "%s: %s", 0, self->function->name, self->error.message);
+        *failed = 1;
+    }
+    return self;
+}

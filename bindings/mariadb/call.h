@@ -1,0 +1,129 @@
+/* What every SQL function goes through: its arguments, its result, and its errors.
+ * A function that returns false has set the call's error, which becomes an SQL error. */
+#ifndef HOPVEC_MARIADB_CALL_H
+#define HOPVEC_MARIADB_CALL_H
+
+#include "registry.h"
+#include "udf.h"
+
+/* Memory that counts against the administrator's limit. */
+typedef struct buffer {
+    void *data;
+    size_t capacity;
+} buffer;
+
+typedef struct call call;
+
+typedef struct function {
+    const char *name;
+    const char *parameters;
+    unsigned least_arguments;
+    unsigned most_arguments;
+    bool opens_index; /* The first argument names an index, which is held while `run` runs. */
+    bool (*run)(call *self);
+} function;
+
+/* One use of a function in a statement. It is run once for each row. */
+struct call {
+    const function *function;
+    const udf_arguments *arguments;
+    entry *held;
+    hopvec_index *index;
+    sql_error error;
+    bool failed;
+
+    long long integer; /* The result, */
+    buffer text;       /* or this. */
+    size_t length;
+
+    buffer vectors;
+    buffer ids;
+    buffer distances;
+    buffer allowed;
+
+    /* For hopvec_load(): the index, and the rows waiting in `vectors` and `ids`. */
+    index_name name;
+    size_t dim;
+    size_t waiting;
+    uint32_t threads;
+};
+
+/* ---- Arguments, counted from 0. NULL is always an error. ---- */
+
+bool call_has(const call *self, unsigned nth);
+bool call_text(call *self, unsigned nth, const char *name, sql_text *text);
+bool call_number(call *self, unsigned nth, const char *name, uint64_t most, uint64_t *number);
+bool call_name(call *self, unsigned nth, index_name *name);
+bool call_vector(call *self, unsigned nth, float *vector, size_t dim);
+
+/* ---- Results ---- */
+
+/* Keeps the contents. */
+bool call_reserve(call *self, buffer *memory, size_t size);
+
+#ifdef __GNUC__
+__attribute__((format(printf, 2, 3)))
+#endif
+bool call_print(call *self, const char *format, ...); /* Appends at most 100 bytes. */
+
+bool call_ok(call *self, hopvec_status status);
+
+/* ---- The index ---- */
+
+bool call_acquire(call *self, const index_name *name);
+void call_release(call *self);
+
+/* A job that ends when the query is killed or the index is dropped. */
+hopvec_job call_job(call *self);
+
+/* ---- The server's entry points ---- */
+
+char call_begin(const function *which, bool text, udf_state *state, udf_arguments *arguments,
+                char *message);
+void call_end(udf_state *state);
+
+/* Runs `step`, unless an earlier one failed, and raises any error. */
+call *call_run(udf_state *state, const udf_arguments *arguments, bool (*step)(call *self),
+               char *failed);
+
+/* The server finds a function by its symbol but calls it in any case of letters. So the symbol
+ * HOPVEC_add gives SQL the name that hopvec_add() already has in C. */
+#define DEFINE_FUNCTION(name, text, parameters, least, most, opens_index)                          \
+    static const function name##_function = {"hopvec_" #name, parameters, least, most,             \
+                                             opens_index,     run_##name};                         \
+    HOPVEC_API char HOPVEC_##name##_init(udf_state *, udf_arguments *, char *);                    \
+    HOPVEC_API void HOPVEC_##name##_deinit(udf_state *);                                           \
+    char HOPVEC_##name##_init(udf_state *state, udf_arguments *arguments, char *message)           \
+    {                                                                                              \
+        return call_begin(&name##_function, text, state, arguments, message);                      \
+    }                                                                                              \
+    void HOPVEC_##name##_deinit(udf_state *state)                                                  \
+    {                                                                                              \
+        call_end(state);                                                                           \
+    }
+
+/* Exports run_NAME() as the SQL function hopvec_NAME(), which returns an integer. */
+#define INTEGER_FUNCTION(name, ...)                                                                \
+    DEFINE_FUNCTION(name, false, __VA_ARGS__)                                                      \
+    HOPVEC_API long long HOPVEC_##name(udf_state *, udf_arguments *, char *, char *);              \
+    long long HOPVEC_##name(udf_state *state, udf_arguments *arguments, char *null, char *failed)  \
+    {                                                                                              \
+        (void)null;                                                                                \
+        return call_run(state, arguments, run_##name, failed)->integer;                            \
+    }
+
+/* The same, for one that returns a string. */
+#define TEXT_FUNCTION(name, ...)                                                                   \
+    DEFINE_FUNCTION(name, true, __VA_ARGS__)                                                       \
+    HOPVEC_API char *HOPVEC_##name(udf_state *, udf_arguments *, char *, unsigned long *, char *,  \
+                                   char *);                                                        \
+    char *HOPVEC_##name(udf_state *state, udf_arguments *arguments, char *empty,                   \
+                        unsigned long *length, char *null, char *failed)                           \
+    {                                                                                              \
+        (void)null;                                                                                \
+        const call *self = call_run(state, arguments, run_##name, failed);                         \
+        *length = self->length;                                                                    \
+        return self->length ? self->text.data : empty;                                             \
+    }
+
+#endif

@@ -1,0 +1,120 @@
+"""A private MariaDB server on a Unix socket, for the tests and the benchmark.
+
+It reads no option file, opens no network port, and keeps everything in one folder.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pymysql
+
+START_SECONDS = 120
+
+
+class Server:
+    """With `root`, runs that tree's server under chroot; `folder` must then lie inside it."""
+
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
+        self.folder = folder.resolve()
+        self.root = root.resolve() if root else None
+        self.socket = self.folder / "socket"
+        self.plugins = self.folder / "plugins"
+        self.data = self.folder / "data"
+        self.log = self.folder / "log"
+        self.process: subprocess.Popen[bytes] | None = None
+        self.plugins.mkdir(parents=True, exist_ok=True)
+
+    def inside(self, path: Path) -> str:
+        """A path as the server sees it."""
+        return str("/" / path.relative_to(self.root) if self.root else path)
+
+    def _run(
+        self, program: str, options: Sequence[str], environment: Mapping[str, str]
+    ) -> subprocess.Popen[bytes]:
+        command = [
+            *(["chroot", str(self.root)] if self.root else []),
+            program,
+            "--no-defaults",
+            f"--datadir={self.inside(self.data)}",
+            "--innodb-log-file-size=16M",
+            *(["--user=root"] if os.getuid() == 0 else []),
+            *options,
+        ]
+        base = {"PATH": os.environ["PATH"] + ":/usr/sbin", "TMPDIR": self.inside(self.folder)}
+        with self.log.open("ab") as log:
+            return subprocess.Popen(command, env={**base, **environment}, stdout=log, stderr=log)
+
+    def start(
+        self, options: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    ) -> None:
+        if not self.data.exists():
+            setup = ["--auth-root-authentication-method=normal", "--skip-test-db"]
+            if self._run("mariadb-install-db", [*setup, "--skip-name-resolve"], {}).wait() != 0:
+                raise RuntimeError(f"mariadb-install-db failed:\n{self.log.read_text()}")
+        private = [
+            "--skip-networking",
+            f"--socket={self.inside(self.socket)}",
+            f"--plugin-dir={self.inside(self.plugins)}",
+        ]
+        self.process = self._run("mariadbd", [*private, *options], environment or {})
+        deadline = time.monotonic() + START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if self.socket.exists():
+                try:
+                    self.connect().close()
+                    return
+                except pymysql.OperationalError:
+                    pass
+            time.sleep(0.05)
+        self.kill()
+        raise RuntimeError(f"the server did not start:\n{self.log.read_text()}")
+
+    def connect(self, database: str | None = None, user: str = "root") -> pymysql.Connection[Any]:
+        return pymysql.connect(
+            unix_socket=str(self.socket),
+            user=user,
+            database=database,
+            autocommit=True,
+            binary_prefix=True,
+            ssl_disabled=True,
+        )
+
+    def install(self, library: Path) -> None:
+        """Runs the install script, as an administrator would."""
+        script = [str(Path(__file__).with_name("install")), "--library", str(library)]
+        if self.root:
+            script += ["--plugin-dir", str(self.plugins)]
+        client = ["--no-defaults", f"--socket={self.socket}", "--user=root"]
+        subprocess.run([*script, *client], check=True, stdout=subprocess.DEVNULL)
+
+    def cpu_seconds(self) -> float:
+        assert self.process
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def stop(self) -> None:
+        """Shuts down cleanly."""
+        if self.process:
+            self.process.terminate()
+            status = self.process.wait()
+            self.process = None
+            if status != 0:
+                raise RuntimeError(f"the server ended with {status}:\n{self.log.read_text()}")
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.process = None
+            self.socket.unlink(missing_ok=True)
+
+    def destroy(self) -> None:
+        self.kill()
+        shutil.rmtree(self.folder)

@@ -1,0 +1,28 @@
+/* The administrator's limits, which come from the server's environment and so lie beyond SQL's
+ * reach, and the allocator that enforces the one on memory outside the cache. */
+#ifndef HOPVEC_MARIADB_QUOTA_H
+#define HOPVEC_MARIADB_QUOTA_H
+
+#include "sql_common.h"
+
+typedef struct quota {
+    const char *folder;
+    size_t max_cache_bytes;
+    size_t max_overhead_bytes;
+    hopvec_pages pages;
+} quota;
+
+/* The limits, or NULL if the environment has a bad one. */
+const quota *quota_get(sql_error *error);
+
+/* NULL past the limit. Comes after quota_get(). */
+void *quota_allocate(size_t size, sql_error *error);
+void quota_release(void *memory, size_t size);
+
+/* The same, for the library. */
+extern const hopvec_allocator quota_allocator;
+
+/* Whether `status` is HOPVEC_OK. If not, explains it with the library's message. */
+bool quota_explain(hopvec_status status, sql_error *error);
+
+#endif

@@ -1,0 +1,168 @@
+/* The SQL functions that change, search and read an index's vectors. */
+#include "call.h"
+
+#include <inttypes.h>
+
+#define MAX_K 1000000
+#define IDS_AT_ONCE 512
+
+static bool read_id(call *self, uint64_t *id)
+{
+    return call_number(self, 1, "the id", UINT64_MAX, id);
+}
+
+/* Reads an argument into `self->vectors`, and sets `self->dim`. */
+static bool read_vector(call *self, unsigned nth)
+{
+    self->dim = hopvec_dim(self->index);
+    return call_reserve(self, &self->vectors, self->dim * sizeof(float)) &&
+           call_vector(self, nth, self->vectors.data, self->dim);
+}
+
+static bool run_add(call *self)
+{
+    uint64_t id;
+    self->integer = 1;
+    return read_id(self, &id) && read_vector(self, 2) &&
+           call_ok(self, hopvec_add(self->index, id, self->vectors.data, self->dim));
+}
+
+static bool run_remove(call *self)
+{
+    uint64_t id;
+    bool removed = false;
+    bool ok = read_id(self, &id) && call_ok(self, hopvec_remove(self->index, id, &removed));
+    self->integer = removed;
+    return ok;
+}
+
+static bool run_contains(call *self)
+{
+    uint64_t id;
+    if (!read_id(self, &id))
+        return false;
+    self->integer = hopvec_contains(self->index, id);
+    return true;
+}
+
+static bool run_count(call *self)
+{
+    self->integer = (long long)hopvec_count(self->index);
+    return true;
+}
+
+static bool run_get(call *self)
+{
+    uint64_t id;
+    size_t dim = hopvec_dim(self->index);
+    if (!read_id(self, &id) || !call_reserve(self, &self->vectors, dim * sizeof(float)) ||
+        !call_reserve(self, &self->text, 4 * dim) ||
+        !call_ok(self, hopvec_get(self->index, id, self->vectors.data, dim)))
+        return false;
+    sql_write_vector(self->vectors.data, dim, self->text.data);
+    self->length = 4 * dim;
+    return true;
+}
+
+static bool run_ids(call *self)
+{
+    uint64_t lowest = 0;
+    uint64_t highest = UINT64_MAX;
+    if ((call_has(self, 1) && !call_number(self, 1, "lowest", UINT64_MAX, &lowest)) ||
+        (call_has(self, 2) && !call_number(self, 2, "highest", UINT64_MAX, &highest)) ||
+        !call_print(self, "["))
+        return false;
+    uint64_t ids[IDS_AT_ONCE];
+    uint64_t position = 0;
+    for (size_t found = IDS_AT_ONCE; found == IDS_AT_ONCE;) {
+        if (!call_ok(self, hopvec_list_ids(self->index, &position, IDS_AT_ONCE, ids, &found)))
+            return false;
+        for (size_t i = 0; i < found; i++)
+            if (ids[i] >= lowest && ids[i] <= highest &&
+                !call_print(self, "%s%" PRIu64, self->length > 1 ? "," : "", ids[i]))
+                return false;
+    }
+    return call_print(self, "]");
+}
+
+/* ---- Searching ------------------------------------------------------------------------------- */
+
+static bool take_token(sql_text *text, char token)
+{
+    sql_skip_space(text);
+    return sql_take(text, token);
+}
+
+static bool take_id(sql_text *text, uint64_t *id)
+{
+    sql_skip_space(text);
+    sql_text digits = {text->at, text->at};
+    while (digits.end < text->end && sql_is_digit(*digits.end))
+        digits.end++;
+    if (!sql_read_unsigned(digits, id))
+        return false;
+    text->at = digits.end;
+    return true;
+}
+
+static bool read_allowed(call *self, unsigned nth, hopvec_search_options *options)
+{
+    sql_text text;
+    if (!call_text(self, nth, "allow (write '[]' for no ids)", &text) ||
+        !call_reserve(self, &self->allowed, sizeof(uint64_t)))
+        return false;
+    size_t count = 0;
+    bool valid = take_token(&text, '[');
+    if (valid && !take_token(&text, ']')) {
+        do {
+            if (!call_reserve(self, &self->allowed, (count + 1) * sizeof(uint64_t)))
+                return false;
+            valid = take_id(&text, (uint64_t *)self->allowed.data + count++);
+        } while (valid && take_token(&text, ','));
+        valid = valid && take_token(&text, ']');
+    }
+    sql_skip_space(&text);
+    options->allow = self->allowed.data;
+    options->allow_count = count;
+    return (valid && text.at == text.end) ||
+           sql_fail(&self->error, "allow must be a JSON array of ids, but goes wrong at %s",
+                    text.at == text.end ? "its end" : sql_quote(text).text);
+}
+
+static bool print_results(call *self, size_t found)
+{
+    const uint64_t *ids = self->ids.data;
+    const float *distances = self->distances.data;
+    bool ok = call_print(self, "[");
+    for (size_t i = 0; ok && i < found; i++)
+        ok = call_print(self, "%s{\"id\":%" PRIu64 ",\"distance\":%.9g}", i ? "," : "", ids[i],
+                        (double)distances[i]);
+    return ok && call_print(self, "]");
+}
+
+static bool run_search(call *self)
+{
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    uint64_t k;
+    uint64_t ef = 0;
+    if (!read_vector(self, 1) || !call_number(self, 2, "k", MAX_K, &k) ||
+        (call_has(self, 3) && !call_number(self, 3, "ef", HOPVEC_MAX_EF, &ef)) ||
+        (call_has(self, 4) && !read_allowed(self, 4, &options)))
+        return false;
+    options.ef = (uint32_t)ef;
+
+    size_t found;
+    return call_reserve(self, &self->ids, k * sizeof(uint64_t)) &&
+           call_reserve(self, &self->distances, k * sizeof(float)) &&
+           call_ok(self, hopvec_search(self->index, self->vectors.data, self->dim, k, &options,
+                                       self->ids.data, self->distances.data, &found)) &&
+           print_results(self, found);
+}
+
+INTEGER_FUNCTION(add, "name, id, vector", 3, 3, true)
+INTEGER_FUNCTION(remove, "name, id", 2, 2, true)
+INTEGER_FUNCTION(contains, "name, id", 2, 2, true)
+INTEGER_FUNCTION(count, "name", 1, 1, true)
+TEXT_FUNCTION(get, "name, id", 2, 2, true)
+TEXT_FUNCTION(ids, "name [, lowest [, highest]]", 1, 3, true)
+TEXT_FUNCTION(search, "name, query, k [, ef [, allow]]", 3, 5, true)

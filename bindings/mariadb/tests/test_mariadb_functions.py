@@ -1,0 +1,257 @@
+"""Each function's results and errors, and the recipes in docs/mariadb.md."""
+
+import json
+import math
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from mariadb_support import LIBRARY, blob, floats, nearest, vector
+
+QUERY = vector(-1)
+MANUAL = Path(__file__).resolve().parents[3] / "docs" / "mariadb.md"
+
+
+def run_recipe(sql, heading):
+    """Runs the first SQL block under a heading of the manual, and returns its last result."""
+    section = MANUAL.read_text().split(f"# {heading}\n")[1]
+    block = re.search(r"```sql\n(.*?)```", section, re.DOTALL)[1]
+    return [sql(statement) for statement in block.split(";\n") if statement.strip()][-1]
+
+
+def test_exports_only_the_functions_that_it_installs():
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARY], text=True)
+    symbols = {re.sub("_(init|deinit)$", "", line.split()[-1]) for line in listing.splitlines()}
+    script = (Path(__file__).resolve().parents[1] / "install.sql").read_text()
+    assert symbols == {*re.findall(r"HOPVEC_\w+", script), "HOPVEC_load_add", "HOPVEC_load_clear"}
+
+
+def test_add_replace_get_and_remove(sql):
+    assert sql.search(QUERY) == []
+    assert sql.one("SELECT hopvec_add('v', 1, %s)", vector(0)) == 1
+    assert sql.one("SELECT hopvec_add('V', 1, %s)", json.dumps(floats(vector(1)))) == 1
+    assert sql("SELECT hopvec_get('v', 1), hopvec_count('v')") == [(vector(1), 1)]
+    assert sql("SELECT hopvec_contains('v', 1), hopvec_contains('v', 2)") == [(1, 0)]
+    assert [sql.one("SELECT hopvec_remove('v', 1)") for _ in range(2)] == [1, 0]
+    assert sql.ids() == []
+
+
+def test_every_id_round_trips(sql):
+    ids = [0, 2**53 + 1, 2**63 + 5, 2**64 - 1]
+    sql.make_docs(ids)
+    assert sql.one("SELECT hopvec_load('v', id, embedding) FROM docs") == 4
+    assert sql.ids() == ids
+    assert sorted(sql.json("SELECT hopvec_ids('v', 1, %s)", 2**63 + 5)) == ids[1:3]
+    hits = "JSON_TABLE(hopvec_search('v', %s, 9), '$[*]' COLUMNS (id BIGINT UNSIGNED PATH '$.id'))"
+    assert sorted(row[0] for row in sql(f"SELECT id FROM {hits} t", QUERY)) == ids
+
+
+@pytest.mark.parametrize("vector_type", ["f32", "f16", "i8"])
+@pytest.mark.parametrize("sketches", ["on", "off"])
+def test_settings(sql, vector_type, sketches):
+    settings = f"dim=64, metric=cosine, vector_type={vector_type}, sketches={sketches}"
+    sql("SELECT hopvec_create('w', %s)", settings)
+    sql.make_docs(range(50), 64)
+    sql("SELECT hopvec_load('w', id, embedding) FROM docs")
+    expected = {"metric": "cosine", "vector_type": vector_type, "sketches": sketches == "on"}
+    expected |= {"dim": 64, "count": 50, "uncommitted": False}
+    assert sql.json("SELECT hopvec_stats('w')").items() >= expected.items()
+    assert sql.search(vector(7, 64), 1, "w") == [7]
+    sql.fails("zero", "SELECT hopvec_add('w', 1, %s)", bytes(256))
+
+
+def test_search(sql):
+    sql.make_docs(range(5000))
+    assert sql.one("SELECT hopvec_load('v', id, embedding, 2) FROM docs") == 5000
+    hits = sql.json("SELECT hopvec_search('v', %s, 10, 200)", QUERY)
+    assert [hit["id"] for hit in hits] == nearest(range(5000), QUERY)[:10]
+    for hit in hits:
+        assert hit["distance"] == pytest.approx(math.dist(floats(vector(hit["id"])), floats(QUERY)))
+    assert sql.search(QUERY, 0) == []
+    for allow, expected in [("[5, 9,\n77, 5, 99999]", nearest([5, 9, 77], QUERY)), ("[ ]", [])]:
+        hits = sql.json("SELECT hopvec_search('v', %s, 10, 0, %s)", QUERY, allow)
+        assert [hit["id"] for hit in hits] == expected
+    # A derived table keeps a long result whole.
+    whole = "SELECT JSON_LENGTH(x) FROM (SELECT hopvec_search('v', %s, 9999) x LIMIT 1) t"
+    assert sql.one(whole, QUERY) == 5000
+    each = "SELECT JSON_VALUE(hopvec_search('v', embedding, 1), '$[0].id') FROM docs WHERE id < 3"
+    assert [int(row[0]) for row in sql(each)] == [0, 1, 2]
+
+
+def test_a_prepared_statement_sees_each_change(sql):
+    sql("PREPARE counted FROM \"SELECT 1 WHERE hopvec_count('v') > 0\"")
+    assert sql("EXECUTE counted") == []
+    sql.add([1])
+    assert sql("EXECUTE counted") == [(1,)]
+
+
+def test_load_by_groups_and_of_no_rows(sql):
+    sql("SELECT hopvec_create('w', 'dim=8')")
+    sql.make_docs(range(10))
+    name = "IF(id < 4, 'v', 'w')"
+    sql.fails("GROUP BY", f"SELECT hopvec_load({name}, id, embedding) FROM docs")
+    counts = sql(f"SELECT hopvec_load({name}, id, embedding) FROM docs GROUP BY {name}")
+    assert counts == [(4,), (6,)]
+    assert (sql.ids("v"), sql.ids("w")) == ([0, 1, 2, 3], [4, 5, 6, 7, 8, 9])
+    assert sql.one("SELECT hopvec_load('v', id, embedding) FROM docs WHERE id > 99") == 0
+    sql.fails("no index", "SELECT hopvec_load('x', id, embedding) FROM docs WHERE id > 99")
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [(None, "is NULL"), ("[1]", "has 1"), (blob([math.nan] * 8), "component 0 is NaN")],
+)
+def test_load_names_the_bad_row(sql, value, message):
+    sql.make_docs(range(1000, 1020))
+    sql("UPDATE docs SET embedding = %s WHERE id = 1010", value)
+    sql.fails(f"id 1010: .*{message}", "SELECT hopvec_load('v', id, embedding) FROM docs")
+    assert all(id < 1010 for id in sql.ids())
+    assert sql.one("SELECT hopvec_check('v')") == 1
+
+
+GOOD = "'[1,2,3,4,5,6,7,8]'"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("hopvec_add('v', 1)", r"use hopvec_add\(name, id, vector\)"),
+        ("hopvec_search()", r"use hopvec_search\(name, query, k \[, ef \[, allow\]\]\)"),
+        ("hopvec_create('v', 'dim=8')", "already exists"),
+        ("hopvec_create('w', 768)", "such as dim=768"),
+        ("hopvec_create('w', 'metric=l2')", "dim is required"),
+        ("hopvec_create('w', 'dim=8, cache_bytes=1T')", "share one cache"),
+        ("hopvec_drop('w')", "no index is named 'w'"),
+        ("hopvec_stats('w')", "no index is named 'w'"),
+        ("hopvec_save('v', 'v')", "already exists"),
+        (f"hopvec_add('v', -1, {GOOD})", "whole number from 0 to 18446744073709551615, not '-1'"),
+        (f"hopvec_add('v', 1.5, {GOOD})", "not '1.5'"),
+        (f"hopvec_add('v', 18446744073709551616, {GOOD})", "whole number"),
+        (f"hopvec_add('v', '%s%n', {GOOD})", "not '%s%n'"),
+        ("hopvec_add('v', 1, '[1,2]')", "8 dimensions, but the vector has 2"),
+        ("hopvec_add('v', 1, x'0000803f')", "32 bytes of float32, but this has 4"),
+        ("hopvec_add('v', 1, 5)", "JSON array"),
+        ("hopvec_add('v', 1, REPEAT(x'ff', 32))", "NaN"),
+        ("hopvec_get('v', 1)", "hopvec_get: .*1"),
+        (f"hopvec_search('v', {GOOD}, -1)", "k must be"),
+        (f"hopvec_search('v', {GOOD}, 1e18)", "k must be"),
+        (f"hopvec_search('v', {GOOD}, 1, 1000001)", "ef must be"),
+        (f"hopvec_search('v', {GOOD}, 1, 0, '[1,]')", "allow must be"),
+        (f"hopvec_search('v', {GOOD}, 1, 0, '[1')", "its end"),
+        (f"hopvec_search('v', {GOOD}, 1, 0, '[-1]')", "at '-1]'"),
+        ("hopvec_commit('v', REPEAT('x', 2049))", "2048"),
+        ("hopvec_cache_bytes('65M')", "HOPVEC_MAX_CACHE_BYTES of 67108864"),
+        ("hopvec_cache_bytes(-1)", "a size such as 64M"),
+        ("hopvec_cache_bytes(5)", "cache"),
+    ],
+)
+def test_bad_arguments_are_errors(sql, call, message):
+    sql.fails(message, f"SELECT {call}")
+    assert (sql.json("SELECT hopvec_indexes()"), sql.ids()) == (["v"], [])
+
+
+def test_null_is_an_error_in_every_place(sql):
+    calls = {
+        "create": ["'w'", "'dim=8'"],
+        "add": ["'v'", "1", GOOD],
+        "load": ["'v'", "1", GOOD, "1"],
+        "search": ["'v'", GOOD, "1", "0", "'[]'"],
+        "commit": ["'v'", "'data'"],
+        "ids": ["'v'", "0", "9"],
+        "save": ["'v'", "'w'"],
+        "cache_bytes": ["'8M'"],
+        **{name: ["'v'", "1"] for name in ("remove", "contains", "get")},
+        **{name: ["'v'"] for name in ("drop", "count", "stats", "check", "compact", "user_data")},
+    }
+    for name, arguments in calls.items():
+        for nth in range(len(arguments)):
+            listed = ", ".join([*arguments[:nth], "NULL", *arguments[nth + 1 :]])
+            sql.fails("is NULL", f"SELECT hopvec_{name}({listed}) FROM seq_1_to_2")
+
+
+@pytest.mark.parametrize("name", ["", "../x", "/tmp/x", "a/b", "..", "a.b", "v\0", "é", "a" * 65])
+def test_a_name_is_never_a_path(server, sql, name):
+    for call in ("create(%s, 'dim=8')", "drop(%s)", "count(%s)", "save('v', %s)"):
+        sql.fails("letters, digits and _", f"SELECT hopvec_{call}", name)
+    assert list(server.folder.rglob("*.hopvec")) == [server.data / "mysql/hopvec" / "v.hopvec"]
+
+
+def test_the_folder_is_not_a_database(sql):
+    assert not any("hopvec" in row[0] for row in sql("SHOW DATABASES"))
+
+
+def test_commit_save_compact_and_warm(sql):
+    sql.add(range(50))
+    assert sql.one("SELECT hopvec_user_data('v')") == b""
+    sql("SELECT hopvec_commit('v', 'model 1')")
+    sql("SELECT hopvec_remove('v', seq) FROM seq_10_to_49")
+    sql("SELECT hopvec_commit('v'), hopvec_compact('v'), hopvec_save('v', 'w'), hopvec_warm('w')")
+    assert sql.one("SELECT hopvec_user_data('v')") == b"model 1"
+    assert sql.json("SELECT hopvec_stats('v')")["removed_records"] == 0
+    assert sorted(sql.json("SELECT hopvec_indexes()")) == ["v", "w"]
+    assert sql.ids("w") == list(range(10))
+
+
+def test_a_vector_column(sql):
+    if tuple(map(int, sql.one("SELECT VERSION()").split(".")[:2])) < (11, 7):
+        pytest.skip("this server has no VECTOR type")
+    sql("CREATE TABLE t (id INT PRIMARY KEY, embedding VECTOR(8) NOT NULL)")
+    for id in range(50):
+        sql("INSERT INTO t VALUES (%s, VEC_FromText(%s))", id, json.dumps(floats(vector(id))))
+    sql("SELECT hopvec_load('v', id, embedding) FROM t")
+    theirs = sql("SELECT id, VEC_DISTANCE_EUCLIDEAN(embedding, %s) d FROM t ORDER BY d", QUERY)
+    ours = sql.json("SELECT hopvec_search('v', VEC_ToText(%s), 50)", QUERY)
+    assert [hit["id"] for hit in ours] == [row[0] for row in theirs]
+    assert [hit["distance"] for hit in ours] == pytest.approx([row[1] for row in theirs], rel=1e-4)
+    assert sql.one("SELECT count(*) FROM t WHERE hopvec_get('v', id) = embedding") == 50
+
+
+def test_the_manuals_first_example(sql):
+    assert [row[0] for row in run_recipe(sql, "Use")] == ["cats", "dogs"]
+
+
+@pytest.fixture
+def docs(sql):
+    sql.make_docs(range(20))
+    sql("SELECT hopvec_create('docs', 'dim=8')")
+    sql("SELECT hopvec_load('docs', id, embedding) FROM docs")
+    run_recipe(sql, "Triggers")
+    return sql
+
+
+def assert_in_step(sql):
+    table = sql("SELECT id, embedding FROM docs WHERE embedding IS NOT NULL ORDER BY id")
+    assert [(id, sql.one("SELECT hopvec_get('docs', %s)", id)) for id in sql.ids("docs")] == table
+
+
+def test_the_manuals_filter(docs):
+    docs("UPDATE docs SET author_id = 8 WHERE id > 4")
+    docs("SET @query = %s", QUERY)
+    [(hits,)] = run_recipe(docs, "Filters")
+    assert [hit["id"] for hit in json.loads(hits)] == nearest(range(5), QUERY)
+
+
+def test_the_manuals_triggers(docs):
+    docs("INSERT INTO docs (id, embedding) VALUES (30, %s), (31, NULL)", vector(30))
+    docs("REPLACE INTO docs (id, embedding) VALUES (1, %s)", vector(99))
+    docs("UPDATE docs SET embedding = %s WHERE id IN (2, 31)", vector(98))
+    docs("UPDATE docs SET embedding = NULL WHERE id = 3")
+    docs("UPDATE docs SET id = 40 WHERE id = 4")
+    docs("DELETE FROM docs WHERE id = 5")
+    docs.fails("the vector has 1", "INSERT INTO docs (id, embedding) VALUES (50, '[1]')")
+    docs.fails("the vector has 1", "INSERT IGNORE INTO docs (id, embedding) VALUES (50, '[1]')")
+    docs.fails("the vector has 1", "UPDATE docs SET id = 60, embedding = '[1]' WHERE id = 6")
+    assert docs.one("SELECT count(*) FROM docs") == 21
+    assert_in_step(docs)
+
+
+def test_the_manuals_reconciliation(docs):
+    docs("BEGIN")
+    docs("INSERT INTO docs (id, embedding) VALUES (30, %s)", vector(30))
+    docs("UPDATE docs SET embedding = %s WHERE id = 2", vector(98))
+    docs("DELETE FROM docs WHERE id = 5")
+    docs("ROLLBACK")
+    assert 30 in docs.ids("docs")
+    assert run_recipe(docs, "Reconciling") == [(2,)]
+    assert_in_step(docs)

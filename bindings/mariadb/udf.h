@@ -1,0 +1,31 @@
+/* The part of MariaDB's interface for loadable functions that this library uses.
+ * It is declared here because the client's headers give `max_length` a narrower type than the
+ * server does, which breaks on big-endian machines. */
+#ifndef HOPVEC_MARIADB_UDF_H
+#define HOPVEC_MARIADB_UDF_H
+
+#define UDF_STRING 0         /* As an argument's type, asks the server to convert it to a string. */
+#define UDF_MESSAGE_BYTES 80 /* What the server shows of an init function's message. */
+#define UDF_ERROR_CODE 1105  /* ER_UNKNOWN_ERROR. */
+
+typedef struct udf_arguments {
+    unsigned int count;
+    int *types;
+    char **values; /* NULL for SQL's NULL. */
+    unsigned long *lengths;
+} udf_arguments; /* The server's has more fields after these. */
+
+typedef struct udf_state {
+    char maybe_null;
+    unsigned int decimals;
+    unsigned long max_length;
+    void *pointer;
+    char constant;
+} udf_state; /* So has this. */
+
+/* The server exports these. */
+void my_printf_error(unsigned int code, const char *format, unsigned long flags, ...);
+void *_current_thd(void);
+int thd_kill_level(const void *session);
+
+#endif
