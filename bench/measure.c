@@ -1,11 +1,15 @@
-/* Workers wait at a gate, then search until one shared deadline. So starting a thousand threads
- * is not timed, and all that is timed is counted. */
+/* One worker is timed query by query on the calling thread. Several search without pause while
+ * the caller counts their answers over a window, which opens after all have been let go.
+ * So starting and ending a thousand threads is not timed, and all of them do run at once. */
 #include "measure.h"
 
+#include <errno.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "machine.h"
 #include "splitmix.h"
@@ -14,6 +18,7 @@
 #define STACK_BYTES ((size_t)192 << 10)
 #define MAX_LATENCIES ((size_t)1 << 18)
 #define MAX_CHOSEN_EF 4096
+#define THREADS_PER_WINDOW 64 /* On one processor; more get a longer window, for a turn each. */
 
 typedef struct answer {
     uint64_t *ids;
@@ -21,23 +26,23 @@ typedef struct answer {
     size_t found;
 } answer;
 
-typedef struct gate {
-    pthread_mutex_t mutex;
-    pthread_cond_t opened;
-    bool is_open;
-    double deadline;
-} gate;
-
-typedef struct worker {
+typedef struct crew {
     const bench *bench;
     const load *work;
-    gate *gate;
+    /* A pipe whose closing starts them all. A mutex would let them through one at a time, each
+     * waiting behind all those that already search. */
+    int gate[2];
+    atomic_size_t ready; /* Workers at the gate. */
+    atomic_bool must_stop;
+} crew;
+
+typedef struct worker {
+    crew *crew;
     pthread_t thread;
-    size_t position, searches;
-    double last_finished;
-    double *latencies; /* NULL, or room for MAX_LATENCIES. */
+    size_t position;
+    atomic_size_t searches;
     bool ok;
-    data_error error;
+    data_error error; /* Its size keeps the counters on cache lines of their own. */
 } worker;
 
 static bool answer_init(answer *self, size_t k, data_error *error)
@@ -74,27 +79,20 @@ static bool search_at(const bench *self, const load *work, size_t position, answ
 static void *run_worker(void *argument)
 {
     worker *self = argument;
+    crew *all = self->crew;
     answer result;
-    bool ok = answer_init(&result, (size_t)self->bench->k, &self->error);
-    pthread_mutex_lock(&self->gate->mutex);
-    while (!self->gate->is_open)
-        pthread_cond_wait(&self->gate->opened, &self->gate->mutex);
-    double deadline = self->gate->deadline;
-    pthread_mutex_unlock(&self->gate->mutex);
-    size_t searches = 0;
-    double now = clock_seconds();
-    /* The first worker always searches once, so that no run is empty. */
-    bool must_search = self->position == self->work->position;
-    while (ok && (now < deadline || (must_search && searches == 0))) {
-        double started = now;
-        ok = search_at(self->bench, self->work, self->position + searches, &result, &self->error);
-        now = clock_seconds();
-        if (self->latencies)
-            self->latencies[searches % MAX_LATENCIES] = now - started;
-        searches++;
+    char nothing;
+    /* A first search allocates its scratch memory, which later ones reuse. */
+    bool ok = answer_init(&result, (size_t)all->bench->k, &self->error) &&
+              search_at(all->bench, all->work, self->position++, &result, &self->error);
+    atomic_fetch_add(&all->ready, 1);
+    while (read(all->gate[0], &nothing, 1) < 0 && errno == EINTR)
+        continue;
+    for (size_t done = 0; ok && !atomic_load(&all->must_stop); done++) {
+        ok = search_at(all->bench, all->work, self->position + done, &result, &self->error);
+        atomic_store_explicit(&self->searches, done + 1, memory_order_relaxed);
     }
-    self->searches = searches;
-    self->last_finished = searches ? now : 0;
+    atomic_store(&all->must_stop, true);
     self->ok = ok;
     answer_free(&result);
     return NULL;
@@ -130,72 +128,101 @@ static int compare_doubles(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-static void set_percentiles(const worker *only, timing *result)
+static bool time_alone(bench *self, load *work, double seconds, timing *result)
 {
-    size_t count = only->searches < MAX_LATENCIES ? only->searches : MAX_LATENCIES;
-    qsort(only->latencies, count, sizeof(double), compare_doubles);
-    result->p50_microseconds = 1e6 * only->latencies[count / 2];
-    result->p99_microseconds = 1e6 * only->latencies[count * 99 / 100];
+    answer found;
+    double *latencies = data_allocate(MAX_LATENCIES, sizeof(double), &self->error);
+    bool ok = answer_init(&found, (size_t)self->k, &self->error) && latencies;
+    double cpu_before = process_cpu_seconds(), began = clock_seconds(), now = began;
+    size_t searches = 0;
+    for (; ok && (searches == 0 || now < began + seconds); searches++) {
+        double started = now;
+        ok = search_at(self, work, work->position++, &found, &self->error);
+        now = clock_seconds();
+        latencies[searches % MAX_LATENCIES] = now - started;
+    }
+    result->cpu_ratio = (process_cpu_seconds() - cpu_before) / (now - began);
+    result->searches = (double)searches;
+    result->seconds = now - began;
+    if (ok) {
+        size_t count = searches < MAX_LATENCIES ? searches : MAX_LATENCIES;
+        qsort(latencies, count, sizeof(double), compare_doubles);
+        result->p50_microseconds = 1e6 * latencies[count / 2];
+        result->p99_microseconds = 1e6 * latencies[count * 99 / 100];
+    }
+    answer_free(&found);
+    free(latencies);
+    return ok;
 }
 
-/* The calling thread is worker 0. */
-static bool run_workers(bench *self, worker *workers, size_t count, double seconds, timing *result)
+static double count_searches(worker *workers, size_t count)
 {
-    gate start = {.is_open = false};
-    pthread_mutex_init(&start.mutex, NULL);
-    pthread_cond_init(&start.opened, NULL);
+    double searches = 0;
     for (size_t i = 0; i < count; i++)
-        workers[i].gate = &start;
-    size_t started = 1;
-    while (started < count &&
-           start_thread(&workers[started].thread, run_worker, &workers[started], &self->error))
-        started++;
-    bool ok = started == count;
-    pthread_mutex_lock(&start.mutex);
-    double cpu_before = process_cpu_seconds(), began = clock_seconds(), ended = began;
-    start.deadline = ok ? began + seconds : began;
-    start.is_open = true;
-    pthread_cond_broadcast(&start.opened);
-    pthread_mutex_unlock(&start.mutex);
-    run_worker(&workers[0]);
+        searches += (double)atomic_load_explicit(&workers[i].searches, memory_order_relaxed);
+    return searches;
+}
+
+static void count_over_window(crew *all, worker *workers, double seconds, timing *result)
+{
+    size_t count = all->work->workers;
+    seconds *= fmax(1, (double)count / (THREADS_PER_WINDOW * processor_count()));
+    sleep_seconds(seconds / 4);
+    /* The clock is read outside the counts, so a delay between them can only lower the result. */
+    double cpu_before = process_cpu_seconds(), began = clock_seconds();
+    double before = count_searches(workers, count);
+    do {
+        sleep_seconds(seconds);
+        result->searches = count_searches(workers, count) - before;
+    } while (result->searches == 0 && !atomic_load(&all->must_stop));
+    result->seconds = clock_seconds() - began;
+    result->cpu_ratio = (process_cpu_seconds() - cpu_before) / result->seconds;
+}
+
+static bool time_crew(bench *self, load *work, worker *workers, double seconds, timing *result)
+{
+    crew all = {.bench = self, .work = work};
+    if (pipe(all.gate) != 0)
+        return data_fail(&self->error, "cannot make a pipe: %s", strerror(errno));
+    size_t started = 0;
+    for (; started < work->workers; started++) {
+        worker *next = &workers[started];
+        next->crew = &all;
+        /* Spread over the queries, so that no worker finds its records in the CPU's cache. */
+        next->position = work->position + load_length(work) * started / work->workers;
+        if (!start_thread(&next->thread, run_worker, next, &self->error))
+            break;
+    }
+    bool ok = started == work->workers;
+    while (atomic_load(&all.ready) < started)
+        sleep_seconds(0.001);
+    close(all.gate[1]);
+    if (ok)
+        count_over_window(&all, workers, seconds, result);
+    atomic_store(&all.must_stop, true);
     for (size_t i = 0; i < started; i++) {
-        if (i > 0)
-            pthread_join(workers[i].thread, NULL);
-        if (ok && !workers[i].ok)
+        pthread_join(workers[i].thread, NULL);
+        if (!workers[i].ok)
             self->error = workers[i].error;
         ok &= workers[i].ok;
-        result->searches += (double)workers[i].searches;
-        ended = fmax(ended, workers[i].last_finished);
-        workers[i].gate = NULL;
     }
-    result->cpu_ratio = (process_cpu_seconds() - cpu_before) / (clock_seconds() - began);
-    result->seconds = ended - began;
-    result->queries_per_second = result->searches / result->seconds;
-    pthread_cond_destroy(&start.opened);
-    pthread_mutex_destroy(&start.mutex);
+    close(all.gate[0]);
+    work->position += atomic_load(&workers[0].searches);
     return ok;
 }
 
 bool time_load(bench *self, load *work, double seconds, timing *result)
 {
     *result = (timing){.p50_microseconds = NAN, .p99_microseconds = NAN};
-    size_t count = work->workers ? work->workers : 1;
-    worker *workers = data_allocate(count, sizeof *workers, &self->error);
-    double *latencies = data_allocate(count == 1 ? MAX_LATENCIES : 0, sizeof(double), &self->error);
-    bool ok = workers && latencies;
-    /* Spread over the queries, so that no worker finds its records in the CPU's cache. */
-    for (size_t i = 0; ok && i < count; i++)
-        workers[i] = (worker){.bench = self,
-                              .work = work,
-                              .position = work->position + load_length(work) * i / count,
-                              .latencies = count == 1 ? latencies : NULL};
-    ok = ok && run_workers(self, workers, count, seconds, result);
-    if (ok)
-        work->position = (work->position + workers[0].searches) % load_length(work);
-    if (ok && count == 1)
-        set_percentiles(&workers[0], result);
-    free(workers);
-    free(latencies);
+    bool ok;
+    if (work->workers > 1) {
+        worker *workers = data_allocate(work->workers, sizeof *workers, &self->error);
+        ok = workers && time_crew(self, work, workers, seconds, result);
+        free(workers);
+    } else {
+        ok = time_alone(self, work, seconds, result);
+    }
+    result->queries_per_second = result->searches / result->seconds;
     return ok;
 }
 

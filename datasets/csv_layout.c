@@ -11,8 +11,9 @@
 #define ROWS_TO_TRUST_IDS 3
 
 typedef struct column_sample {
-    uint8_t filled, lists, whole_ids, fractions; /* Rows of each kind. */
-    bool has_points, has_commas;                 /* Marks that cannot be thousands separators. */
+    uint8_t filled, lists, words, fractions; /* Rows of each kind. */
+    uint8_t whole_ids, whole_values;         /* 7 is both; 7.0 and 7e0 are only the second. */
+    bool has_points, has_commas;             /* Marks that cannot be thousands separators. */
 } column_sample;
 
 typedef struct detection {
@@ -25,13 +26,28 @@ typedef struct detection {
     column_sample columns[CSV_MAX_COLUMNS];
 } detection;
 
+/* Like id_parse(), for any spelling of a whole number. */
+static bool has_whole_value(span cell, uint64_t *id)
+{
+    float value;
+    if (!id_parse(cell, id))
+        return true;
+    if (number_parse(cell, number_inspect(cell).mark, &value) || value < 0 || value >= 0x1p64f)
+        return false;
+    *id = (uint64_t)value;
+    return (float)*id == value;
+}
+
 static void sample_cell(column_sample *column, span cell)
 {
     number_shape shape = number_inspect(cell);
     uint64_t id;
+    bool is_whole = has_whole_value(cell, &id);
     column->filled += cell.length > 0;
     column->lists += list_is_meant(cell);
-    column->whole_ids += shape.is_whole && !id_parse(cell, &id);
+    column->words += span_is_words(cell);
+    column->whole_ids += shape.is_whole && is_whole;
+    column->whole_values += is_whole;
     column->fractions += shape.is_number && !shape.is_whole;
     column->has_points |= shape.mark == '.' && !shape.may_be_grouped;
     column->has_commas |= shape.mark == ',' && !shape.may_be_grouped;
@@ -52,7 +68,8 @@ static void sample_rows(detection *self, csv_row *row)
             self->first_filled++;
         for (size_t i = 0; i < row->count && i < layout->width; i++)
             sample_cell(&self->columns[i], row->cells[i]);
-        (void)id_parse(csv_cell(row, self->first_filled), &self->first_values[self->row_count++]);
+        (void)has_whole_value(csv_cell(row, self->first_filled),
+                              &self->first_values[self->row_count++]);
     }
     text_seek(self->source, start);
 }
@@ -117,6 +134,21 @@ static bool mark_chosen_columns(detection *self, data_error *error)
     return fail_unknown_column(self, "--columns", text, error);
 }
 
+/* A column of labels or passages beside the numbers is left out, and the user is told. */
+static void ignore_words(detection *self)
+{
+    csv_layout *layout = self->layout;
+    for (size_t i = 0; i < layout->width && self->row_count > 1; i++) {
+        const column_sample *column = &self->columns[i];
+        if (column->words == 0 || column->words < column->filled || name_means_id(name_of(self, i)))
+            continue;
+        layout->roles[i] = COLUMN_IGNORED;
+        if (!layout->guess[0])
+            (void)snprintf(layout->guess, sizeof layout->guess, "left out the text in column %zu",
+                           i + 1);
+    }
+}
+
 static bool mark_vector_columns(detection *self, data_error *error)
 {
     csv_layout *layout = self->layout;
@@ -138,6 +170,8 @@ static bool mark_vector_columns(detection *self, data_error *error)
                          "%zu columns hold lists: say which is the vector with --columns", lists);
     if (lists > 0)
         mark_vector(self, named_lists ? named_list : list, named_lists ? named_list : list);
+    else
+        ignore_words(self);
     return true;
 }
 
@@ -213,8 +247,9 @@ static bool guess_leading_id(detection *self, size_t *id_column, data_error *err
     csv_layout *layout = self->layout;
     size_t first = self->first_filled;
     size_t components = count_role(layout, COLUMN_COMPONENT);
-    if (self->columns[first].whole_ids < self->row_count || components < 2)
+    if (self->columns[first].whole_values < self->row_count || components < 2)
         return true;
+    bool is_spelled_whole = self->columns[first].whole_ids == self->row_count;
     if (self->options->dim) {
         if (components == self->options->dim + 1 && layout->header.count == 0 &&
             first_values_differ(self))
@@ -227,11 +262,14 @@ static bool guess_leading_id(detection *self, size_t *id_column, data_error *err
     bool stands_out = 2 * fractional_columns >= components - 1;
     bool differ = first_values_differ(self);
     if (layout->header.count > 0) {
-        bool is_component =
-            !differ || names_are_alike(name_of(self, first), name_of(self, first + 1));
+        bool is_component = !differ || (!is_spelled_whole && self->row_count < ROWS_TO_TRUST_IDS) ||
+                            names_are_alike(name_of(self, first), name_of(self, first + 1));
         return is_component || fail_ambiguous_id(self, first, error);
     }
-    if (differ && stands_out && self->row_count >= ROWS_TO_TRUST_IDS) {
+    bool look_like_ids = differ && stands_out && self->row_count >= ROWS_TO_TRUST_IDS;
+    if (!is_spelled_whole)
+        return !look_like_ids || fail_ambiguous_id(self, first, error);
+    if (look_like_ids) {
         *id_column = first;
         return true;
     }
@@ -243,7 +281,7 @@ static bool guess_other_id(detection *self, size_t *id_column, data_error *error
 {
     for (size_t i = 0; i < self->layout->width; i++) {
         if (self->layout->roles[i] != COLUMN_IGNORED ||
-            2 * self->columns[i].whole_ids <= self->row_count)
+            2 * self->columns[i].whole_values <= self->row_count)
             continue;
         if (i != self->first_filled || !first_values_differ(self))
             return fail_ambiguous_id(self, i, error);
@@ -270,8 +308,10 @@ static bool mark_id_column(detection *self, data_error *error)
             return false;
         if (column == CSV_NO_COLUMN)
             return true;
-        (void)snprintf(layout->guess, sizeof layout->guess,
-                       "took column %zu for the ids; --id-column says otherwise", column + 1);
+        size_t used = strlen(layout->guess);
+        (void)snprintf(layout->guess + used, sizeof layout->guess - used,
+                       "%stook column %zu for the ids; --id-column says otherwise",
+                       used ? ", and " : "", column + 1);
     }
     if (column == layout->list_column)
         return text_fail(self->source, layout->first_line, error,

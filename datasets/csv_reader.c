@@ -36,7 +36,7 @@ static bool read_component(csv_reader *reader, size_t column, float *value, data
     const char *cause = number_parse(cell, layout->decimal_mark, value);
     if (!cause)
         return true;
-    bool may_be_text = reader->base.rows_read == 0 && !number_inspect(cell).is_number;
+    bool may_be_text = reader->base.rows_read == 0 && span_is_words(cell);
     return fail_cell(reader, column, cause,
                      may_be_text ? "; --columns says which columns hold the vector" : "", error);
 }

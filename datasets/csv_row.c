@@ -147,7 +147,7 @@ bool csv_row_is_blank(const csv_row *row)
     if (row->count == 0)
         return true;
     span whole = span_trim((span){row->text, row->text_length});
-    if (whole.length >= 3 && is_made_of(whole, "-+=:| "))
+    if (whole.length >= 3 && is_made_of(whole, "-+=:|` "))
         for (size_t i = 0; i < row->count; i++)
             if (row->cells[i].length >= 3)
                 return true;

@@ -2,6 +2,7 @@
 #include "text_number.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -116,6 +117,13 @@ bool number_is_placeholder(span text)
     return span_is_one_of(text, words, COUNT_OF(words));
 }
 
+bool span_is_words(span text)
+{
+    if (text.length == 0 || number_is_placeholder(text) || drop_prefix(&text, UNICODE_MINUS))
+        return false;
+    return !strchr("0123456789+-.,('[{", text.start[0]);
+}
+
 static const char *why_not_a_number(span text)
 {
     if (text.length == 0)
@@ -155,14 +163,32 @@ const char *number_parse(span text, char mark, float *value)
     return isinf(magnitude) ? "is too large for a 32-bit float" : NULL;
 }
 
+/* NumPy's savetxt() writes 12 as 1.200000000000000000e+01, which has every digit. A spreadsheet's
+ * 1.23457E+18 has lost some. */
+static const char *parse_scientific_id(span text, size_t mantissa_length, uint64_t *id)
+{
+    char plain[MAX_NUMBER_BYTES];
+    (void)snprintf(plain, sizeof plain, "%.*s", SPAN_EXCERPT(text));
+    size_t digits = 0;
+    for (size_t i = 0; i < mantissa_length; i++)
+        digits += is_digit(text.start[i]);
+    char *end;
+    double value = strtod(plain, &end);
+    if ((size_t)(end - plain) != text.length || value < 0 || value != floor(value) ||
+        value > 0x1p53 || value >= pow(10, (double)digits))
+        return "is an id with an exponent, so it may have been rounded; save ids as text";
+    *id = (uint64_t)value;
+    return NULL;
+}
+
 const char *id_parse(span text, uint64_t *id)
 {
     number_shape shape = number_inspect(text);
+    for (size_t i = 0; shape.is_number && i < text.length; i++)
+        if (text.start[i] == 'e' || text.start[i] == 'E')
+            return parse_scientific_id(text, i, id);
     span rest = text;
     size_t digits = drop_digits(&rest);
-    if (shape.is_number &&
-        (memchr(text.start, 'e', text.length) || memchr(text.start, 'E', text.length)))
-        return "is an id with an exponent, so it may have been rounded; save ids as text";
     /* A column of floats makes 7 into 7.0. But 7.000 may mean 7000. */
     if (!shape.may_be_grouped && (drop_prefix(&rest, ".0") || drop_prefix(&rest, ",0")))
         while (drop_prefix(&rest, "0"))
@@ -179,6 +205,16 @@ const char *id_parse(span text, uint64_t *id)
     return NULL;
 }
 
+/* Some programs write each number of a list as a string. */
+static span unquote(span text)
+{
+    if (drop_prefix(&text, "\""))
+        drop_suffix(&text, "\"");
+    else if (drop_prefix(&text, "'"))
+        drop_suffix(&text, "'");
+    return text;
+}
+
 bool list_is_meant(span text)
 {
     if (!drop_prefix(&text, "[") && !drop_prefix(&text, "{"))
@@ -191,6 +227,7 @@ bool list_is_meant(span text)
     span first = {text.start, 0};
     while (first.length < text.length && !strchr(",; \t\n\\]}", text.start[first.length]))
         first.length++;
+    first = unquote(first);
     return span_equals(text, "]") || number_inspect(first).is_number ||
            number_is_placeholder(first);
 }
@@ -216,7 +253,7 @@ static span take_item(span *rest, char separator)
         item.length--;
     at += at < end;
     *rest = (span){at, (size_t)(end - at)};
-    return span_trim(item);
+    return unquote(span_trim(item));
 }
 
 /* "[0,5, 1,5]" is two numbers with decimal commas, or four written untidily. */

@@ -37,6 +37,9 @@ number_shape number_inspect(span text);
 /* NaN, NULL, #N/A and their like: what stands where a number is missing. */
 bool number_is_placeholder(span text);
 
+/* Whether the text is plainly not meant as a number, not even a faulty one. */
+bool span_is_words(span text);
+
 /* Each parser returns NULL, or the cause of failure as words that can follow the quoted text. */
 const char *number_parse(span text, char mark, float *value);
 const char *id_parse(span text, uint64_t *id);

@@ -131,7 +131,7 @@ static void the_ladder_has_seven_rows_at_one_recall(void **state)
 static void scaling_compares_threads_with_processes(void **state)
 {
     (void)state;
-    const char *json = section_of(SMALL "--scaling", "scaling");
+    const char *json = section_of(SMALL "--scaling --repeat 1", "scaling");
     assert_true(json_number(json, "two_processes_per_second") > 0);
     assert_true(json_number(strstr(json, "{\"threads\":1000,"), "queries_per_second") > 0);
 }

@@ -91,12 +91,14 @@ static void npy_reads_this_machines_long_double(void **state)
 {
     (void)state;
     static const long double values[6] = {1, -2, 0, 0.25L, 3, 1e10L};
+    unsigned char native[sizeof values];
+    memcpy(native, values, sizeof values);
     const uint16_t one = 1;
     size_t size = sizeof(long double);
     unsigned char elements[sizeof values];
     for (size_t i = 0; i < sizeof values; i++) {
         size_t byte = *(const unsigned char *)&one ? size - 1 - i % size : i % size;
-        elements[i] = ((const unsigned char *)values)[i / size * size + byte];
+        elements[i] = native[i / size * size + byte];
     }
     for (int layout = 0; layout < 4; layout++) {
         write_layout("f", size, elements, layout);

@@ -7,6 +7,9 @@
 #include "splitmix.h"
 #include "text_source.h"
 
+/* Long inputs are split over several literals. */
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
+
 #define WITH_IDS "7:0.5,-1.25|8:2,0.75|9:0.001,3.5"
 #define WITHOUT_IDS "0.5,-1.25|2,0.75|0.001,3.5"
 
@@ -75,6 +78,8 @@ static void tables_with_ids_read_alike(void **state)
         "id,embedding\n7,\"[0.5,-1.25]\"\n8,\"[2,0.75]\"\n9,\"[0.001,3.5]\"\n",
         "7,[0.5,-1.25]\n8,[2, 0.75]\n9,[ 1e-3, 3.5 ]\n",
         "7\t[0.5,-1.25]\n8\t[2,0.75]\n9\t[0.001,3.5]\n",
+        "7.0\t['0.5','-1.25']\n8.0\t[\"2\",\"0.75\"]\n9.0\t[0.001,3.5]\n",
+        "```csv\nid,label,x,y\n7,ant,0.5,-1.25\n8,,2,0.75\n9,cat 3,0.001,3.5\n```\n",
         "7,[0.5\\,-1.25]\n8,[2\\,0.75]\n9,[0.001\\,3.5]\n",
         "id;v\n7;[0,5;-1,25]\n8;[2;0,75]\n9;[0,001;3,5]\n",
         "id,v\n7,\"{0.5,-1.25}\"\n8,\"[2.   0.75]\"\n9,\"[0.001\n 3.5]\"\n",
@@ -116,6 +121,14 @@ static void ambiguous_tables_ask_and_options_answer(void **state)
         {"1,2,3\n4,5,6\n", "1,2,3|4,5,6", {.dim = 3}},
         {"1,2,3\n4,5,6\n", "!has 3 dimensions, but 5 are expected", {.dim = 5}},
         {"0,9,3\n0,5,6\n7,1,1\n", "0,9,3|0,5,6|7,1,1", {0}},
+        {"7.0,0.5\n8.0,0.25\n9.0,1.5\n", "!may or may not be ids", {0}},
+        {"7e0,0.5\n8e0,0.25\n9e0,1.5\n", "!may or may not be ids", {0}},
+        {"7.0,0.5\n8.0,0.25\n", "7:0.5|8:0.25", {.dim = 1}},
+        {"1.0,0.0\n0.0,1.0\n", "1,0|0,1", {0}},
+        {"7e0\t[1]\n1.200e+01\t[2]\n", "7:1|12:2", {0}},
+        {"7e0\t[1]\n1.2e+03\t[2]\n", "!line 2: column 1: '1.2e+03' is an id with an exponent", {0}},
+        {"x,y,z\n0.5,1,oops\n0.5,1,2\n", "!line 2: column 3: 'oops' is not a number", {0}},
+        {"x,y,z\n0.5,1,5%\n0.5,1,6%\n", "!line 2: column 3: '5%' is not a number", {0}},
         {"1,0.5,0.25\n", "!--id-column 1 or --id-column none", {0}},
         {"1,0.5,0.5\n1,0.25,0.5\n0,0.5,0.1\n", "!may or may not be ids", {0}},
         {"doc,x,y\n1,0.5,0.5\n2,0.25,0.5\n", "!may or may not be ids", {0}},
@@ -240,6 +253,8 @@ static void faulty_json_names_line_and_cause(void **state)
     };
     check_cases("v.jsonl", cases, COUNT_OF(cases));
 }
+
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static void utf16_reads_in_both_orders_with_or_without_a_mark(void **state)
 {
