@@ -6,7 +6,7 @@ add_library(hopvec_workloads STATIC
 target_include_directories(hopvec_workloads PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
                            PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/simd)
 target_link_libraries(hopvec_workloads PRIVATE hopvec_warnings
-                      PUBLIC hopvec_support hopvec_truth Threads::Threads)
+                      PUBLIC hopvec_cli_support hopvec_truth Threads::Threads)
 
 # The report names the compiler and the flags that the library was built with.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)

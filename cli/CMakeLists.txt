@@ -1,13 +1,13 @@
 # Options, progress and reports, shared with the benchmark driver.
-add_library(hopvec_support STATIC
+add_library(hopvec_cli_support STATIC
   support/arguments.c support/index_settings.c support/progress.c support/report.c)
-target_include_directories(hopvec_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/support)
-target_link_libraries(hopvec_support PRIVATE hopvec_warnings PUBLIC hopvec_datasets hopvec_static)
+target_include_directories(hopvec_cli_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/support)
+target_link_libraries(hopvec_cli_support PRIVATE hopvec_warnings PUBLIC hopvec_datasets hopvec_static)
 
 # The commands are a library so that tests can run them under an emulator, which cannot exec.
 add_library(hopvec_commands STATIC change.c cli.c command.c export.c inspect.c search.c)
 target_include_directories(hopvec_commands PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(hopvec_commands PRIVATE hopvec_warnings PUBLIC hopvec_support)
+target_link_libraries(hopvec_commands PRIVATE hopvec_warnings PUBLIC hopvec_cli_support)
 
 add_executable(hopvec_cli main.c)
 target_link_libraries(hopvec_cli PRIVATE hopvec_commands hopvec_warnings)
