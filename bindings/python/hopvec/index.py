@@ -215,9 +215,14 @@ class Index(_core.Handle):
         exact: bool = False,
     ) -> tuple[Ids, Floats]:
         """Like search(), for the vectors at most `radius` away: all of them, or the nearest k."""
-        request = to_request(ef, exact, allow, filter, float(radius))
-        ids, distances = self._nearest(request, to_query(query), MAX_UINT64 if k is None else k)
-        return ids[0], distances[0]
+        # Through a cursor, which unlike hopvec_search_radius() can stop for Ctrl-C.
+        limit = sys.maxsize if k is None else min(integer("k", k, 0, MAX_UINT64), sys.maxsize)
+        with self.scan(
+            query, ef, allow, filter=filter, exact=exact, complete=True, radius=float(radius)
+        ) as cursor:
+            ids, distances = cursor.take(limit)
+        order = np.argsort(distances, kind="stable")
+        return ids[order], distances[order]
 
     def scan(
         self,

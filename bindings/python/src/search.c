@@ -185,11 +185,7 @@ PyObject *handle_search_into(handle_object *self, PyObject *args)
     hopvec_search_options options = request_options(&request, &call);
     hopvec_job job = call_job(&call, threads);
     hopvec_status status =
-        options.has_radius
-            ? hopvec_search_radius(self->index, PyArray_DATA(queries), dim, options.radius, k,
-                                   &options, PyArray_DATA(ids), PyArray_DATA(distances),
-                                   PyArray_DATA(found))
-            : hopvec_search_batch(self->index, PyArray_DATA(queries), count, dim, k, &options, &job,
-                                  PyArray_DATA(ids), PyArray_DATA(distances), PyArray_DATA(found));
+        hopvec_search_batch(self->index, PyArray_DATA(queries), count, dim, k, &options, &job,
+                            PyArray_DATA(ids), PyArray_DATA(distances), PyArray_DATA(found));
     return call_end(&call, status) ? Py_NewRef(Py_None) : NULL;
 }
