@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
+if(CMAKE_HOST_SYSTEM_NAME STREQUAL "AIX" AND CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  include(cmake/toolchains/aix.cmake) # The 64-bit flags must precede the compiler tests.
+endif()
 project(hopvec VERSION 1.0.0 DESCRIPTION "Updatable HNSW vector search" LANGUAGES C)
 
 # Under add_subdirectory only the library is built.
@@ -37,7 +40,7 @@ hopvec_add_folders(HOPVEC_BUILD_SQLITE bindings/sqlite)
 hopvec_add_folders(HOPVEC_BUILD_MARIADB bindings/mariadb)
 hopvec_add_folders(HOPVEC_BUILD_PYTHON bindings/python)
 hopvec_add_folders(HOPVEC_BUILD_TESTS tests/simd tests/os tests/store tests/cache tests/graph
-                   tests/api tests/datasets tests/cli tests/bench)
+                   tests/api tests/cross tests/datasets tests/cli tests/bench)
 
 if(HOPVEC_INSTALL)
   include(cmake/Install.cmake OPTIONAL)

@@ -124,7 +124,7 @@ typedef struct hopvec_options {
     hopvec_metric metric;
     hopvec_vector_type vector_type;
     bool no_sketches;         /* Smaller records and slower searches. */
-    uint32_t ef_construction; /* Neighbours considered for a new vector. Default 64. */
+    uint32_t ef_construction; /* Neighbours considered for a new vector. Default 48. */
     uint64_t seed;            /* One thread, seed and kernel give the same graph every time. */
 
     /* For this handle. An index that sets none of `cache`, `cache_bytes`, `pages` and `allocator`

@@ -36,10 +36,12 @@ extern const hv_kernels hv_power9_kernels;
 /* A scan's 16-bit sums hold this many bytes of tables: 256 entries of at most 255. */
 #define HV_SCAN_RUN_BYTES 4096
 
-/* `ahead` may point outside any object, so its offset is added as an integer. */
+/* Fetches into the second-level cache, which can wait on more misses at once than the first.
+ * `ahead` may point outside any object, so its offset is added as an integer. */
 HV_INLINE void hv_prefetch(const void *ahead, size_t offset)
 {
-    __builtin_prefetch((const void *)((uintptr_t)ahead + offset)); /* NOLINT(*-int-to-ptr) */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    __builtin_prefetch((const void *)((uintptr_t)ahead + offset), 0, 2);
 }
 
 /* Prefetches the lines that hold bytes `from` to `to` - 1 of `ahead`; `to` is not 0. */

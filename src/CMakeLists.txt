@@ -4,7 +4,8 @@ add_library(hopvec_objects OBJECT ${sources})
 target_include_directories(hopvec_objects PRIVATE . ../include ../simd)
 target_link_libraries(hopvec_objects PRIVATE hopvec_warnings Threads::Threads)
 # Only explicit intrinsics fuse a multiply and an add, so rounded vectors are the same everywhere.
-target_compile_options(hopvec_objects PRIVATE -ffp-contract=off -fno-math-errno)
+target_compile_options(hopvec_objects PRIVATE -ffp-contract=off -fno-math-errno
+                                              -fno-trapping-math)
 include(../simd/Kernels.cmake OPTIONAL)
 
 add_library(hopvec_static STATIC $<TARGET_OBJECTS:hopvec_objects>)

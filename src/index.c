@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#define DEFAULT_EF_CONSTRUCTION 64
+#define DEFAULT_EF_CONSTRUCTION 48
 
 static hopvec_status refuse_if_broken(const hopvec_index *index)
 {

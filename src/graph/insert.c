@@ -24,15 +24,17 @@ static hv_record *record_for(const hv_graph *graph, const hv_insertion *insertio
 }
 
 static hopvec_status plan_inward(hv_workspace *work, hv_insertion *insertion, unsigned level,
-                                 hv_pair *pair, bool force)
+                                 const hv_pair *pair)
 {
     size_t sign_bytes = work->graph->layout.bits / 8;
     HV_TRY(HV_RESERVE(work->memory, &insertion->inward, 1));
     HV_TRY(HV_RESERVE(work->memory, &insertion->signs, sign_bytes + 1));
     hv_planned_link *planned = &insertion->inward.items[insertion->inward.count];
     planned->level = level;
-    HV_TRY(hv_link_plan_inward(work, pair, force, &planned->link,
-                               insertion->signs.items + insertion->signs.count));
+    hopvec_status status = hv_link_plan_inward(work, pair, false, &planned->link,
+                                               insertion->signs.items + insertion->signs.count);
+    if (status != HOPVEC_OK)
+        return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : status;
     if (planned->link.lane < HV_LINKS) {
         insertion->inward.count++;
         insertion->signs.count += sign_bytes;
@@ -71,8 +73,8 @@ static hopvec_status plan_level(hv_workspace *work, hv_insertion *insertion, uns
         }
         bool taken = false;
         HV_TRY(hv_link_outward(work, &pair, HV_NONE, own, &taken));
-        if (taken || (graph->layout.bits && !hv_knob[2])) /* With sketches the offer costs next to nothing. */
-            HV_TRY(plan_inward(work, insertion, level, &pair, false));
+        if (taken)
+            HV_TRY(plan_inward(work, insertion, level, &pair));
     }
     return HOPVEC_OK;
 }

@@ -15,7 +15,7 @@ static uint32_t usable_lanes(hv_graph *graph, const hv_record *record)
 
 /* `direction` is 1 if the residual runs from the record's vector to the newcomer, else -1. */
 static void survey_by_sketches(hv_workspace *work, const hv_record *record, const hv_pair *pair,
-                               float direction, const void *ahead, hv_survey *survey)
+                               float direction, hv_survey *survey)
 {
     hv_graph *graph = work->graph;
     const hv_layout *layout = &graph->layout;
@@ -24,7 +24,7 @@ static void survey_by_sketches(hv_workspace *work, const hv_record *record, cons
                             pair->table_scale.offset * direction};
     float products[HV_LINKS];
     graph->kernels->scan(hv_part(record, layout->codes), work->probe.residual_tables, layout->bits,
-                         scale, hv_part(ahead, layout->codes), products);
+                         scale, hv_part(record, layout->codes), products);
     graph->kernels->estimate(products, lengths, hv_part(record, layout->slope), pair->length, 0,
                              survey->gaps);
     memcpy(survey->lengths, lengths, sizeof survey->lengths);
@@ -82,20 +82,17 @@ hopvec_status hv_pair_measure(hv_workspace *work, uint32_t node, const hv_record
     HV_TRY(hv_work_pin(work, node, HV_ACCESS_NORMAL, &pin));
     const hv_record *record = hv_pinned(&pin);
     ahead = ahead ? ahead : record;
-    hv_prefetch_record(ahead, 0, layout->codes);
+    hv_prefetch_record(ahead, 0, 1);
     hv_prefetch_record(ahead, layout->lengths, layout->bytes - layout->lengths);
     hv_measure measure = hv_measure_quickly(&work->probe, record, ahead);
     pair->node = node;
-    pair->header = *record;
     pair->same_vector = own && hv_record_same_vector(layout, own, record);
     pair->length = measure.plain;
     pair->norm = hv_record_norm(layout, record);
     if (layout->bits) {
-        hv_format format = measure.rounding > 0 ? layout->walk_format : layout->format;
-        pair->table_scale = hv_probe_residual(&work->probe, record, format, 1);
+        pair->table_scale = hv_probe_residual(&work->probe, record, measure.format, 1);
         graph->kernels->sign(work->probe.residual, work->probe.rotated, layout->bits, work->signs,
                              pair->sums);
-        survey_by_sketches(work, record, pair, -1, ahead, &pair->theirs);
     } else {
         hv_probe other = other_probe(work, pair);
         hv_probe_set_record(&other, record);
@@ -104,69 +101,69 @@ hopvec_status hv_pair_measure(hv_workspace *work, uint32_t node, const hv_record
     return HOPVEC_OK;
 }
 
-static uint8_t occlusion_of(float length, float gap)
-{
-    float ratio = 64 * length / (gap > 0 ? gap : 0);
-    return ratio < 255 ? (uint8_t)(ratio > 0 ? ratio : 0) : 255;
-}
-
-static float badness(uint8_t occlusion, float length)
-{
-    return (float)(occlusion + 1) * powf(length, hv_knob[0]);
-}
-
 static bool is_protected(hv_graph *graph, uint32_t from, uint32_t to)
 {
     return from != HV_NONE && hv_node_at(&graph->nodes, to)->parent == from &&
            hv_state(&graph->nodes, to) == HV_LIVE;
 }
 
+/* A link is the worse, the longer it is and the better others stand in for it. Positive floats
+ * order like their bits, and integers let the compiler vectorise the search for the worst. */
+static inline int32_t badness(int32_t occlusion, float length)
+{
+    float score = (float)((occlusion + 1) * (occlusion + 1)) * 0x1p-16f * length;
+    int32_t bits;
+    memcpy(&bits, &score, sizeof bits);
+    return bits & INT32_MAX & -HV_LINKS;
+}
+
 /* The worst unprotected lane if it is worse than `offered`, or else HV_LINKS. */
 static unsigned worst_lane(hv_graph *graph, const hv_record *header, const hv_survey *survey,
-                           const hv_link *link, float offered)
+                           const hv_link *link, int32_t offered)
 {
-    float scores[HV_LINKS];
-    for (size_t lane = 0; lane < HV_LINKS; lane++)
-        scores[lane] = badness(link->occlusion[lane], survey->lengths[lane]);
+    int32_t scores[HV_LINKS];
+    for (int32_t lane = 0; lane < HV_LINKS; lane++)
+        scores[lane] = badness(link->occlusion[lane], survey->lengths[lane]) | lane;
     for (;;) {
-        unsigned worst = HV_LINKS;
-        float score = offered;
-        for (unsigned lane = 0; lane < HV_LINKS; lane++) {
-            worst = scores[lane] > score ? lane : worst;
-            score = scores[lane] > score ? scores[lane] : score;
-        }
-        if (worst == HV_LINKS || !is_protected(graph, link->from, header->links[worst]))
-            return worst;
-        scores[worst] = -INFINITY;
+        int32_t worst = -1;
+        for (size_t lane = 0; lane < HV_LINKS; lane++)
+            worst = scores[lane] > worst ? scores[lane] : worst;
+        if (worst <= offered)
+            return HV_LINKS;
+        unsigned lane = (unsigned)worst % HV_LINKS;
+        if (!is_protected(graph, link->from, header->links[lane]))
+            return lane;
+        scores[lane] = -1;
     }
 }
 
-static void choose_lane(hv_graph *graph, const hv_record *header, const hv_survey *survey,
-                        float length, bool force, hv_link *link)
+/* Of two links, the shorter occludes the longer by the longer's length over the gap between their
+ * ends. Above 1, which is stored as 64, HNSW's heuristic would drop the longer. */
+static void choose_lane(hv_graph *graph, const hv_record *header, hv_survey *survey, float length,
+                        bool force, hv_link *link)
 {
-    uint8_t own = 0;
-    memcpy(link->occlusion, header->occlusion, sizeof link->occlusion);
-    HV_EACH_LANE (lane, survey->lanes) {
-        if (survey->lengths[lane] <= length) {
-            uint8_t occlusion = occlusion_of(length, survey->gaps[lane]);
-            if (header->occlusion[lane] <= 255 - hv_knob[1])
-            own = occlusion > own ? occlusion : own;
-        }
+    int32_t own = 0, occlusions[HV_LINKS];
+    HV_EACH_LANE (lane, ~survey->lanes)
+        survey->gaps[lane] = INFINITY;
+    for (size_t lane = 0; lane < HV_LINKS; lane++) {
+        float other = survey->lengths[lane], gap = survey->gaps[lane];
+        float ratio = 64 * ((other > length ? other : length) / (gap > 0 ? gap : 0));
+        ratio = ratio < 255 ? ratio : 255;
+        int32_t occlusion = (int32_t)(ratio > 0 ? ratio : 0), shorter = -(other <= length);
+        own = (occlusion & shorter) > own ? occlusion & shorter : own;
+        occlusions[lane] = occlusion & ~shorter;
     }
-    if (own <= 255 - hv_knob[1])
-    HV_EACH_LANE (lane, survey->lanes) {
-        if (survey->lengths[lane] > length) {
-            uint8_t occlusion = occlusion_of(survey->lengths[lane], survey->gaps[lane]);
-            if (occlusion > link->occlusion[lane])
-                link->occlusion[lane] = occlusion;
-        }
+    for (size_t lane = 0; lane < HV_LINKS; lane++) {
+        uint8_t before = header->occlusion[lane], occlusion = (uint8_t)occlusions[lane];
+        link->occlusion[lane] = occlusion > before ? occlusion : before;
     }
     if (~survey->lanes)
         link->lane = HV_LOWEST_BIT(~survey->lanes);
     else
-        link->lane = worst_lane(graph, header, survey, link, force ? -1 : badness(own, length));
+        link->lane = worst_lane(graph, header, survey, link,
+                                force ? -1 : badness(own, length) | (HV_LINKS - 1));
     if (link->lane < HV_LINKS)
-        link->occlusion[link->lane] = own;
+        link->occlusion[link->lane] = (uint8_t)own;
 }
 
 /* `center_product` is <Rc, s> for the record c that gets the link. */
@@ -207,7 +204,7 @@ hopvec_status hv_link_outward(hv_workspace *work, const hv_pair *pair, uint32_t 
     hv_link link = {.from = own_node};
     hv_survey survey;
     if (layout->bits) {
-        survey_by_sketches(work, own, pair, 1, own, &survey);
+        survey_by_sketches(work, own, pair, 1, &survey);
         set_factors(pair, pair->sums[1], pair->norm, &link);
     } else {
         hv_probe other = other_probe(work, pair);
@@ -220,10 +217,17 @@ hopvec_status hv_link_outward(hv_workspace *work, const hv_pair *pair, uint32_t 
     return HOPVEC_OK;
 }
 
-hopvec_status hv_link_plan_inward(hv_workspace *work, hv_pair *pair, bool force, hv_link *link,
+hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool force, hv_link *link,
                                   uint8_t *signs)
 {
     const hv_layout *layout = &work->graph->layout;
+    hv_survey survey;
+    hv_pin pin;
+    HV_TRY(hv_work_pin(work, pair->node, HV_ACCESS_NORMAL, &pin));
+    hv_record header = *hv_pinned(&pin);
+    if (layout->bits)
+        survey_by_sketches(work, hv_pinned(&pin), pair, -1, &survey);
+    hv_pool_unpin(&work->graph->pool, &pin);
     link->from = pair->node;
     if (layout->bits) {
         /* The reverse link has the opposite signs, and its centre is one residual further on. */
@@ -232,11 +236,11 @@ hopvec_status hv_link_plan_inward(hv_workspace *work, hv_pair *pair, bool force,
             signs[i] = (uint8_t)~work->signs[i];
     } else {
         hv_probe other = other_probe(work, pair);
-        HV_TRY(survey_by_vectors(work, &pair->header, &other, &work->probe, &pair->theirs));
+        HV_TRY(survey_by_vectors(work, &header, &other, &work->probe, &survey));
     }
-    choose_lane(work->graph, &pair->header, &pair->theirs, link_length(work, pair), force, link);
-    link->seen_lanes = pair->header.lanes;
-    memcpy(link->seen_links, pair->header.links, sizeof link->seen_links);
+    choose_lane(work->graph, &header, &survey, link_length(work, pair), force, link);
+    link->seen_lanes = header.lanes;
+    memcpy(link->seen_links, header.links, sizeof link->seen_links);
     return HOPVEC_OK;
 }
 
@@ -270,8 +274,9 @@ hopvec_status hv_link_offer(hv_workspace *work, uint32_t from, uint32_t to, bool
     hv_pair pair;
     hv_link link;
     hv_pin pin;
-    HV_TRY(hv_graph_copy(graph, from, &pair.header, sizeof pair.header));
-    if (hv_record_lane_of(&pair.header, to) < HV_LINKS)
+    hv_record header;
+    HV_TRY(hv_graph_copy(graph, from, &header, sizeof header));
+    if (hv_record_lane_of(&header, to) < HV_LINKS)
         return HOPVEC_OK;
     HV_TRY(hv_graph_pin(graph, to, HV_ACCESS_NORMAL, &pin));
     hv_probe_set_record(&work->probe, hv_pinned(&pin));

@@ -19,13 +19,11 @@ typedef struct hv_survey {
 /* The workspace's probe and one node. It uses the probe's residual until the next is measured. */
 typedef struct hv_pair {
     uint32_t node;
-    hv_record header;
     bool same_vector; /* As the `own` record given. */
     float length;     /* Squared. */
     float norm;
     float sums[2];
     hv_table_scale table_scale;
-    hv_survey theirs;
 } hv_pair;
 
 typedef struct hv_link {
@@ -46,8 +44,9 @@ hopvec_status hv_pair_measure(hv_workspace *work, uint32_t node, const hv_record
 hopvec_status hv_link_outward(hv_workspace *work, const hv_pair *pair, uint32_t own_node,
                               hv_record *own, bool *taken);
 
-/* Plans the offer of the probe to the pair's node. `signs` receives the sketch. */
-hopvec_status hv_link_plan_inward(hv_workspace *work, hv_pair *pair, bool force, hv_link *link,
+/* Plans the offer of the probe to the pair's node. `signs` receives the sketch. HOPVEC_NOT_FOUND
+ * if the node has gone. */
+hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool force, hv_link *link,
                                   uint8_t *signs);
 
 /* Writer: makes a planned link to `to`, planning again if the record has changed. */

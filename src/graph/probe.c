@@ -66,7 +66,7 @@ static inline hv_measure measure_as(const hv_probe *probe, const hv_record *reco
     hv_distance_fn kernel = probe->space == HV_SPACE_IP ? kernels->dot[format] : kernels->l2[format];
     float plain = kernel(probe->point, hv_part(record, layout->vector), layout->dim, scaling.scale,
                          scaling.bias, hv_part(ahead, layout->vector));
-    hv_measure measure = {plain, plain, format == HV_FORMAT_UPPER ? record->rounding : 0};
+    hv_measure measure = {plain, plain, format == HV_FORMAT_UPPER ? record->rounding : 0, format};
     if (probe->space == HV_SPACE_IP)
         measure.distance = 0 - 2 * plain;
     else if (probe->space == HV_SPACE_INVERTED)

@@ -37,6 +37,7 @@ typedef struct hv_measure {
     float distance; /* In the probe's space. */
     float plain;    /* The squared distance or the inner product that it came from. */
     float rounding; /* How far the vector measured may lie from the true one. */
+    hv_format format; /* What was read of it. */
 } hv_measure;
 
 /* Each only sets the point. A walk with sketches also needs hv_probe_make_tables(). */

@@ -42,7 +42,7 @@ static hopvec_status start(hv_stream *stream)
     stream->reloads = work->graph->reloads;
     stream->unsettled.count = stream->settled.count = work->hits.count = 0;
     stream->lookahead = stream->hops = 0;
-    return hv_walk_begin(work, 0, stream->options.ef, true);
+    return hv_walk_begin(work, 0, stream->options.ef, HV_WALK_STREAM);
 }
 
 static hopvec_status scan_the_rest(hv_stream *stream)
@@ -80,7 +80,7 @@ static hopvec_status take_step(hv_stream *stream)
 static hopvec_status settle(hv_stream *stream)
 {
     hv_workspace *work = stream->work;
-    uint64_t frontier = work->frontier.items[0] | UINT32_MAX;
+    uint64_t frontier = hv_key(hv_frontier_top_distance(&work->frontier), UINT32_MAX);
     while (stream->unsettled.count && stream->unsettled.items[0] <= frontier) {
         HV_TRY(HV_RESERVE(work->memory, &stream->settled, 1));
         uint64_t key = hv_heap_pop(&stream->unsettled);

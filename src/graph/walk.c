@@ -5,19 +5,23 @@
 #include "error.h"
 #include "graph/filter.h"
 
+#include <float.h>
 #include <math.h>
 
 #define MAX_FIRST_GUESS 4096 /* Of the nodes visited; the bloom filter grows from there. */
+
+extern float hv_knob[16];
+#define MAX_NARROW_EF ((HV_MAX_WIDTH - 32) / 3)
 
 static bool has_sketches(const hv_workspace *work)
 {
     return work->graph->layout.bits != 0;
 }
 
-static void push(hv_workspace *work, float distance, uint32_t node)
+static inline void push(hv_workspace *work, float distance, uint32_t node)
 {
-    HV_PREFETCH(hv_pool_slot(&work->graph->pool, node));
-    hv_heap_push(&work->frontier, hv_key(distance, node));
+    if (hv_knob[4]==0 || (hv_knob[4]==2 && (work->bound<INFINITY || distance < work->here))) HV_PREFETCH(hv_pool_slot(&work->graph->pool, node));
+    hv_frontier_push(&work->frontier, distance, node);
 }
 
 /* For a node whose distance is known, or needs no measuring. */
@@ -32,22 +36,22 @@ static void push_unmeasured(hv_workspace *work, float distance, uint32_t node)
 
 static hopvec_status make_room(hv_workspace *work)
 {
-    HV_TRY(HV_RESERVE(work->memory, &work->frontier, HV_LINKS + 1));
+    HV_TRY(hv_frontier_make_room(&work->frontier, work->memory, work->bound));
     return hv_visited_reserve(&work->visited, work->memory, has_sketches(work) ? 1 : HV_LINKS + 1);
 }
 
-hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, bool exact)
+hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, hv_walk_kind kind)
 {
     hv_graph *graph = work->graph;
     size_t expected = (ef + 24) * (has_sketches(work) ? 1 : 16);
     work->level = level;
-    work->exact = exact;
+    work->exact = kind == HV_WALK_STREAM;
     work->bound = INFINITY;
-    work->frontier.count = 0;
+    hv_frontier_reset(&work->frontier, kind == HV_WALK_NARROW ? (size_t)(ef * (3+hv_knob[5])) + 32 : 0);
     work->root_tried = level > 0;
     HV_TRY(hv_visited_reset(&work->visited, work->memory,
                             expected < MAX_FIRST_GUESS ? expected : MAX_FIRST_GUESS,
-                            exact || graph->exact_visited));
+                            work->exact || graph->exact_visited));
     HV_TRY(make_room(work));
     push_unmeasured(work, 0, graph->entry);
     return HOPVEC_OK;
@@ -56,11 +60,12 @@ hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, bool 
 /* Drops nodes that were expanded through another link since they were pushed. */
 static inline bool top_is_within_bound(hv_workspace *work)
 {
-    hv_keys *frontier = &work->frontier;
-    while (frontier->count && !(hv_key_distance(frontier->items[0]) > work->bound)) {
-        if (!has_sketches(work) || !hv_visited_has(&work->visited, (uint32_t)frontier->items[0]))
+    hv_frontier *frontier = &work->frontier;
+    for (; !hv_frontier_is_empty(frontier); hv_frontier_pop(frontier)) {
+        if (hv_frontier_top_distance(frontier) > work->bound)
+            return false;
+        if (!has_sketches(work) || !hv_visited_has(&work->visited, hv_frontier_top(frontier)))
             return true;
-        hv_heap_pop(frontier);
     }
     return false;
 }
@@ -75,7 +80,7 @@ bool hv_walk_has_next(hv_workspace *work)
         hv_visited_has(&work->visited, root))
         return false;
     work->root_tried = true;
-    push(work, -INFINITY, root);
+    push(work, -FLT_MAX, root);
     return true;
 }
 
@@ -85,7 +90,7 @@ static const void *look_ahead(hv_workspace *work)
     hv_graph *graph = work->graph;
     if (!top_is_within_bound(work))
         return NULL;
-    uint32_t node = (uint32_t)work->frontier.items[0];
+    uint32_t node = hv_frontier_top(&work->frontier);
     const void *ahead = hv_pool_peek(&graph->pool, node);
     HV_PREFETCH(hv_node_at(&graph->nodes, node));
     hv_prefetch_record(ahead, 0, graph->layout.codes);
@@ -93,10 +98,10 @@ static const void *look_ahead(hv_workspace *work)
 }
 
 static void push_estimates(hv_workspace *work, const hv_record *record, hv_measure measure,
-                           const void *ahead)
+                           float bound, const void *ahead)
 {
     float estimates[HV_LINKS];
-    uint32_t lanes = hv_estimate(&work->probe, record, measure, work->bound, ahead, estimates);
+    uint32_t lanes = hv_estimate(&work->probe, record, measure, bound, ahead, estimates);
     uint32_t unvisited = 0;
     HV_EACH_LANE (lane, lanes)
         unvisited |= (uint32_t)!hv_visited_has(&work->visited, record->links[lane]) << lane;
@@ -105,7 +110,8 @@ static void push_estimates(hv_workspace *work, const hv_record *record, hv_measu
 }
 
 /* The classic hop: measures each new neighbour, while the next ones are fetched. */
-static hopvec_status push_measured(hv_workspace *work, const uint32_t *links, uint32_t lanes)
+static hopvec_status push_measured(hv_workspace *work, const uint32_t *links, uint32_t lanes,
+ float bound)
 {
     hv_pool *pool = &work->graph->pool;
     const hv_layout *layout = &work->graph->layout;
@@ -132,8 +138,8 @@ static hopvec_status push_measured(hv_workspace *work, const uint32_t *links, ui
         const void *ahead = nth + 2 < count && frames[nth + 2] ? frames[nth + 2] : pin.record;
         float distance = hv_measure_quickly(&work->probe, hv_pinned(&pin), ahead).distance;
         hv_pool_unpin(pool, &pin);
-        if (!(distance > work->bound))
-            hv_heap_push(&work->frontier, hv_key(distance, nodes[nth]));
+        if (!(distance > bound))
+            hv_frontier_push(&work->frontier, distance, nodes[nth]);
     }
     work->bytes_read += count * (HV_LINE + layout->walk_vector_bytes);
     return HOPVEC_OK;
@@ -157,10 +163,16 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     const hv_layout *layout = &graph->layout;
     hit->node = HV_NONE;
     HV_TRY(make_room(work));
-    uint32_t node = (uint32_t)hv_heap_pop(&work->frontier);
+    uint32_t node = hv_frontier_top(&work->frontier);
+    const void *frame = hv_pool_peek(&graph->pool, node);
+    if (frame != work->fetched && has_sketches(work) && hv_knob[6]==0) {
+        HV_PREFETCH(hv_node_at(&graph->nodes, node));
+        hv_prefetch_record(frame, 0, layout->vector + layout->walk_vector_bytes);
+    }
+    hv_frontier_pop(&work->frontier);
     if (has_sketches(work))
         hv_visited_add(&work->visited, node);
-    const void *ahead = look_ahead(work);
+    const void *ahead = work->fetched = work->best.count >= hv_knob[7] ? look_ahead(work) : NULL;
 
     hv_pin pin;
     hopvec_status status = hv_work_pin(work, node, HV_ACCESS_NORMAL, &pin);
@@ -183,14 +195,17 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     else
         push_unmeasured(work, measure.distance, record->down);
 
+    float bound = work->frontier.limit; work->here=measure.distance*1.1f;
+    bound = bound < work->bound ? bound : work->bound;
+    if (level > work->level && hv_knob[8] && bound > measure.distance*hv_knob[8]) bound = measure.distance*hv_knob[8];
     if (has_sketches(work)) {
-        push_estimates(work, record, measure, ahead);
+        push_estimates(work, record, measure, bound, ahead);
         hv_pool_unpin(&graph->pool, &pin);
         return HOPVEC_OK;
     }
     hv_record header = *record;
     hv_pool_unpin(&graph->pool, &pin);
-    return push_measured(work, header.links, header.lanes);
+    return push_measured(work, header.links, header.lanes, bound);
 }
 
 static hopvec_status keep(hv_workspace *work, const hv_hit *hit, size_t ef, hv_filter *filter)
@@ -212,11 +227,11 @@ static hopvec_status keep(hv_workspace *work, const hv_hit *hit, size_t ef, hv_f
     return HOPVEC_OK;
 }
 
-hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
-                              bool *abandoned)
+static hopvec_status walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_walk_kind kind,
+                                  hv_filter *filter, bool *abandoned)
 {
     work->hits.count = work->best.count = 0;
-    HV_TRY(hv_walk_begin(work, level, ef, false));
+    HV_TRY(hv_walk_begin(work, level, ef, kind));
     for (size_t hops = 0; hv_walk_has_next(work); hops++) {
         if (filter && hv_filter_prefers_scan(filter, work, ef, hops)) {
             *abandoned = true;
@@ -229,4 +244,15 @@ hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_
     }
     hv_shortlist_sort(&work->best);
     return HOPVEC_OK;
+}
+
+hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
+                              bool *abandoned)
+{
+    if (!filter && ef <= MAX_NARROW_EF) {
+        HV_TRY(walk_nearest(work, level, ef, HV_WALK_NARROW, NULL, NULL));
+        if (work->best.count == ef || work->frontier.limit == INFINITY)
+            return HOPVEC_OK;
+    }
+    return walk_nearest(work, level, ef, HV_WALK_WIDE, filter, abandoned);
 }

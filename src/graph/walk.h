@@ -9,8 +9,14 @@
 
 #include "graph/workspace.h"
 
-/* Starts a walk to `level` from the workspace's probe. `exact` is for cursors. */
-hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, bool exact);
+typedef enum hv_walk_kind {
+    HV_WALK_NARROW, /* Keeps only a few times `ef` candidates. */
+    HV_WALK_WIDE,   /* Keeps them all. */
+    HV_WALK_STREAM  /* Also has an exact visited set and exact distances. */
+} hv_walk_kind;
+
+/* Starts a walk to `level` from the workspace's probe. */
+hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, hv_walk_kind kind);
 
 /* Whether a node within the bound is left; it is then on top of the frontier. */
 bool hv_walk_has_next(hv_workspace *work);

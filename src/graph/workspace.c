@@ -53,7 +53,7 @@ hopvec_status hv_workspace_take(hv_graph *graph, hv_workspace **work)
 
 static size_t grown_bytes(const hv_workspace *work)
 {
-    size_t words = work->frontier.capacity + work->best.capacity + work->ranked.capacity +
+    size_t words = work->frontier.heap.capacity + work->best.capacity + work->ranked.capacity +
                    work->ids.capacity + work->allowed.capacity + work->seen.capacity +
                    work->visited.word_capacity + work->visited.set.capacity;
     return words * sizeof(uint64_t) + work->hits.capacity * sizeof(hv_hit);
@@ -79,7 +79,7 @@ void hv_workspace_free(hv_workspace *work)
 {
     if (!work)
         return;
-    void *blocks[] = {work->frontier.items, work->hits.items,      work->best.items,
+    void *blocks[] = {work->frontier.heap.items, work->hits.items,      work->best.items,
                       work->ranked.items,   work->ids.items,       work->allowed.buckets,
                       work->seen.buckets};
     for (size_t nth = 0; nth < sizeof blocks / sizeof *blocks; nth++)

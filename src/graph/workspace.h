@@ -3,7 +3,7 @@
 #ifndef HOPVEC_GRAPH_WORKSPACE_H
 #define HOPVEC_GRAPH_WORKSPACE_H
 
-#include "graph/heap.h"
+#include "graph/frontier.h"
 #include "graph/probe.h"
 #include "graph/visited.h"
 
@@ -29,12 +29,14 @@ struct hv_workspace {
     hv_probe probe;
 
     /* The walk. */
-    hv_keys frontier; /* A heap of nodes by estimate. A node may be in it more than once. */
+    hv_frontier frontier;
     hv_visited visited;
     float bound;    /* Nodes beyond it are not worth expanding. */
     unsigned level; /* The level whose nodes it is after. */
     bool exact;     /* Hits need exact distances at once. */
     bool root_tried;
+    float here;
+    const void *fetched; /* The record that the last hop prefetched. */
 
     hv_hits hits;
     hv_keys best;   /* A shortlist of indexes into `hits`. */

@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 #if defined(__GNUC__)
-#define HV_PREFETCH(address) __builtin_prefetch(address)
+/* To the second-level cache, which can wait for more lines at once than the first. */
+#define HV_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define HV_LOWEST_BIT(mask) ((unsigned)__builtin_ctz(mask))
 #else
 #error "hopvec needs GCC or a Clang-based compiler, such as IBM Open XL"
