@@ -437,7 +437,9 @@ static hopvec_status doubt(hv_file *file, int error, const char *action)
         return HOPVEC_OK;
     file->in_doubt = true;
     hv_system_failure(error, file->name, action);
-    return HV_FAIL(HOPVEC_IO, "%s; roll back before the next commit", hopvec_last_error());
+    if (file->view->header.generation) /* A new file's first commit is part of some other call. */
+        hv_set_message("%s; roll back before the next commit", hopvec_last_error());
+    return HOPVEC_IO;
 }
 
 static hopvec_status switch_header(hv_file *file, const hv_header *header)

@@ -1,0 +1,20 @@
+add_subdirectory(../support ${PROJECT_BINARY_DIR}/tests/support)
+
+add_library(hopvec_store_support STATIC blobs.c sample.c)
+target_link_libraries(hopvec_store_support PUBLIC hopvec_support PRIVATE hopvec_warnings)
+
+foreach(name file sharing faults power_loss damage fixture)
+  hopvec_add_test(test_store_${name} SOURCES test_${name}.c LIBRARIES hopvec_store_support
+                  LABELS store)
+endforeach()
+hopvec_add_test(test_store_processes SOURCES test_processes.c LIBRARIES hopvec_store_support
+                LABELS store native)
+
+target_compile_definitions(test_store_fixture PRIVATE
+                           FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
+if(HOPVEC_BUILD_FUZZERS)
+  add_executable(fuzz_index_file fuzz_index_file.c)
+  target_link_libraries(fuzz_index_file PRIVATE hopvec_store_support hopvec_warnings)
+  target_link_options(fuzz_index_file PRIVATE -fsanitize=fuzzer LINKER:--wrap=hv_kernels_at)
+endif()
