@@ -4,20 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The source notices a long row only when it refills, so a row may overshoot by a chunk. */
-#define TEXT_CAPACITY (TEXT_MAX_ROW_BYTES + 65536)
-
 bool csv_row_init(csv_row *row, data_error *error)
 {
-    /* Not calloc(): only the pages that a row reaches should ever be touched. */
-    *row =
-        (csv_row){.text = malloc(TEXT_CAPACITY), .cells = malloc(CSV_MAX_COLUMNS * sizeof(span))};
-    return (row->text && row->cells) || data_fail(error, "out of memory for a row of text");
+    *row = (csv_row){.cells = malloc(CSV_MAX_COLUMNS * sizeof(span))};
+    return row->cells || data_fail(error, "out of memory for a row of text");
 }
 
 void csv_row_free(csv_row *row)
 {
-    free(row->text);
+    free(row->text.bytes);
     free(row->cells);
     *row = (csv_row){0};
 }
@@ -25,12 +20,6 @@ void csv_row_free(csv_row *row)
 span csv_cell(const csv_row *row, size_t column)
 {
     return column < row->count ? row->cells[column] : span_of("");
-}
-
-static void append(csv_row *row, int character)
-{
-    if (row->text_length < TEXT_CAPACITY)
-        row->text[row->text_length++] = (char)character;
 }
 
 static bool ends_cell(int character, char delimiter)
@@ -57,7 +46,7 @@ static bool read_quoted(csv_row *row, text_source *source, char delimiter)
         } else if (next == '"' && (previous != '\\' || ends_cell(text_peek(source), delimiter))) {
             return true;
         }
-        append(row, next);
+        text_keep(source, &row->text, next);
     }
     return false;
 }
@@ -65,19 +54,19 @@ static bool read_quoted(csv_row *row, text_source *source, char delimiter)
 /* Reads a list of numbers up to its closing bracket, whatever delimiters it holds. */
 static void read_bracketed(csv_row *row, text_source *source)
 {
-    append(row, text_get(source));
+    text_keep(source, &row->text, text_get(source));
     while (text_peek(source) == ' ')
-        append(row, text_get(source));
+        text_keep(source, &row->text, text_get(source));
     int next = text_peek(source);
     if (next == EOF || !strchr("0123456789+-.", next))
         return;
     for (; next != ']' && next != '}' && next != '\n' && next != EOF; next = text_peek(source))
-        append(row, text_get(source));
+        text_keep(source, &row->text, text_get(source));
 }
 
-static bool read_cell(csv_row *row, text_source *source, char delimiter, span *cell)
+static bool read_cell(csv_row *row, text_source *source, char delimiter, size_t *length)
 {
-    size_t start = row->text_length;
+    size_t start = row->text.length;
     skip_padding(source, delimiter);
     int first = text_peek(source);
     if (first == '"') {
@@ -88,29 +77,36 @@ static bool read_cell(csv_row *row, text_source *source, char delimiter, span *c
         read_bracketed(row, source);
     }
     while (!ends_cell(text_peek(source), delimiter))
-        append(row, text_get(source));
-    *cell = span_trim((span){row->text + start, row->text_length - start});
+        text_keep(source, &row->text, text_get(source));
+    *length = row->text.length - start;
     return true;
+}
+
+/* The text may move while it grows, so the cells have only their lengths until it is complete. */
+static void place_cells(csv_row *row, size_t columns)
+{
+    const char *start = row->text.bytes;
+    for (size_t column = 0; column < columns && row->text.length > 0; column++) {
+        size_t length = row->cells[column].length;
+        row->cells[column] = span_trim((span){start, length});
+        row->count = row->cells[column].length > 0 ? column + 1 : row->count;
+        start += length;
+    }
 }
 
 static bool read_cells(csv_row *row, text_source *source, char delimiter, data_error *error)
 {
-    for (size_t column = 0;; column++) {
-        if (column == CSV_MAX_COLUMNS)
+    size_t columns = 0;
+    for (int end = 0; end != '\n' && end != EOF; end = text_get(source)) {
+        if (columns == CSV_MAX_COLUMNS)
             return text_fail(source, row->line, error,
                              "has more than %d columns; a vector has at most %d components",
                              CSV_MAX_COLUMNS, READER_MAX_DIM);
-        if (!read_cell(row, source, delimiter, &row->cells[column]))
+        if (!read_cell(row, source, delimiter, &row->cells[columns++].length))
             return text_fail(source, row->line, error, "the quote in column %zu is never closed",
-                             column + 1);
-        if (row->cells[column].length > 0)
-            row->count = column + 1;
-        int end = text_get(source);
-        if (end == '\n' || end == EOF)
-            break;
+                             columns);
     }
-    if (row->text_length == TEXT_CAPACITY)
-        return text_fail(source, row->line, error, "the row is longer than 4 MB");
+    place_cells(row, columns);
     return text_check(source, error);
 }
 
@@ -118,7 +114,7 @@ read_result csv_row_read(csv_row *row, text_source *source, char delimiter, data
 {
     text_start_row(source);
     row->line = source->line;
-    row->count = row->text_length = 0;
+    row->count = row->text.length = 0;
     if (text_peek(source) == EOF)
         return text_check(source, error) ? READ_END : READ_ERROR;
     bool starts_with_hash = text_peek(source) == '#';
@@ -146,7 +142,7 @@ bool csv_row_is_blank(const csv_row *row)
 {
     if (row->count == 0)
         return true;
-    span whole = span_trim((span){row->text, row->text_length});
+    span whole = span_trim((span){row->text.bytes, row->text.length});
     if (whole.length >= 3 && is_made_of(whole, "-+=:|` "))
         for (size_t i = 0; i < row->count; i++)
             if (row->cells[i].length >= 3)

@@ -11,11 +11,10 @@
 
 typedef struct csv_row {
     uint64_t line;
-    bool is_comment; /* It starts with '#', which is not part of the first cell. */
-    size_t count;    /* Up to the last cell that is not empty. */
-    span *cells;     /* Trimmed and without their quotes. */
-    char *text;
-    size_t text_length;
+    bool is_comment;  /* It starts with '#', which is not part of the first cell. */
+    size_t count;     /* Up to the last cell that is not empty. */
+    span *cells;      /* Trimmed and without their quotes. */
+    text_buffer text; /* The cells, end to end. */
 } csv_row;
 
 bool csv_row_init(csv_row *row, data_error *error);

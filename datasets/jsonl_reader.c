@@ -12,7 +12,6 @@
 
 #define MAX_KEY_BYTES 128
 #define MAX_DEPTH 64 /* One bit of a word for each open bracket. */
-#define VALUE_CAPACITY (TEXT_MAX_ROW_BYTES + 65536)
 
 /* The best key so far for a role, while the first row is inspected. */
 typedef struct key_choice {
@@ -28,8 +27,7 @@ typedef struct jsonl_reader {
     bool ignores_ids;
     key_choice id, vector;
     uint64_t first_line, row_line;
-    char *value; /* The text of the latest value; a string's is without its quotes. */
-    size_t value_length;
+    text_buffer value; /* The text of the latest value; a string's is without its quotes. */
 } jsonl_reader;
 
 /* Handles one member of an object, whose value is in the reader. */
@@ -57,8 +55,7 @@ static bool fail_expected(jsonl_reader *reader, const char *expected, data_error
 
 static void append(jsonl_reader *reader, int character)
 {
-    if (reader->value_length < VALUE_CAPACITY)
-        reader->value[reader->value_length++] = (char)character;
+    text_keep(&reader->source, &reader->value, character);
 }
 
 /* Appends the rest of a string, with its escapes as they are. */
@@ -106,7 +103,7 @@ static bool read_nested(jsonl_reader *reader, data_error *error)
 static bool read_value(jsonl_reader *reader, data_error *error)
 {
     text_source *source = &reader->source;
-    reader->value_length = 0;
+    reader->value.length = 0;
     int next = skip_space(source);
     if (next == '[' || next == '{')
         return read_nested(reader, error);
@@ -116,12 +113,12 @@ static bool read_value(jsonl_reader *reader, data_error *error)
     }
     while ((next = text_peek(source)) != EOF && !strchr(",:]} \t\n", next))
         append(reader, text_get(source));
-    return reader->value_length > 0 || fail_expected(reader, "a value", error);
+    return reader->value.length > 0 || fail_expected(reader, "a value", error);
 }
 
 static span value_of(const jsonl_reader *reader)
 {
-    return span_trim((span){reader->value, reader->value_length});
+    return span_trim((span){reader->value.bytes, reader->value.length});
 }
 
 static bool read_object(jsonl_reader *reader, member_handler *handle, void *context,
@@ -135,8 +132,8 @@ static bool read_object(jsonl_reader *reader, member_handler *handle, void *cont
         if (!read_value(reader, error))
             return false;
         char key[MAX_KEY_BYTES];
-        size_t length = reader->value_length < sizeof key ? reader->value_length : sizeof key - 1;
-        memcpy(key, reader->value, length);
+        size_t length = reader->value.length < sizeof key ? reader->value.length : sizeof key - 1;
+        memcpy(key, reader->value.bytes, length);
         key[length] = '\0';
         if (skip_space(source) != ':')
             return fail_expected(reader, "':'", error);
@@ -224,7 +221,7 @@ static bool read_row(jsonl_reader *reader, row_state *state, data_error *error)
     if (!state->has_vector || (reader->id.strength && !state->has_id))
         return text_fail(&reader->source, reader->row_line, error, "lacks the key \"%s\"",
                          state->has_vector ? reader->id.key : reader->vector.key);
-    return true;
+    return text_check(&reader->source, error);
 }
 
 static read_result next_row(vector_reader *base, vector_row *row, data_error *error)
@@ -306,6 +303,8 @@ static bool inspect_first_row(jsonl_reader *reader, const reader_options *option
     text_source *source = &reader->source;
     if (options->header || options->decimal)
         return data_fail(error, "%s: --header and --decimal are for CSV, not JSON", source->name);
+    if (!text_grow(source, &reader->value))
+        return text_check(source, error);
     unwrap(reader);
     read_result result = find_row(reader, error);
     if (result != READ_ROW)
@@ -333,7 +332,7 @@ static bool inspect_first_row(jsonl_reader *reader, const reader_options *option
 static void release(vector_reader *base)
 {
     jsonl_reader *reader = (jsonl_reader *)base;
-    free(reader->value);
+    free(reader->value.bytes);
     text_close(&reader->source);
 }
 
@@ -346,10 +345,7 @@ vector_reader *jsonl_reader_open(FILE *file, const char *name, const reader_opti
     reader->base.next = next_row;
     reader->base.release = release;
     text_open(&reader->source, file, name);
-    reader->value = malloc(VALUE_CAPACITY);
-    if (!reader->value)
-        data_error_set(error, "out of memory for a row of text");
-    else if (inspect_first_row(reader, options, error))
+    if (inspect_first_row(reader, options, error))
         return &reader->base;
     reader_close(&reader->base);
     return NULL;

@@ -155,6 +155,17 @@ bool text_refill(text_source *source)
     return true;
 }
 
+bool text_grow(text_source *source, text_buffer *buffer)
+{
+    size_t capacity = 2 * buffer->capacity + 64;
+    char *grown = realloc(buffer->bytes, capacity);
+    if (!grown)
+        return fail_source(source, source->line, "out of memory");
+    buffer->bytes = grown;
+    buffer->capacity = capacity;
+    return true;
+}
+
 void text_start_row(text_source *source)
 {
     source->row_start = text_tell(source);

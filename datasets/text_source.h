@@ -40,6 +40,12 @@ typedef struct text_source {
     text_encoding encoding;
 } text_source;
 
+/* What a reader keeps of a row. All zero is empty. The source's limit on rows bounds it. */
+typedef struct text_buffer {
+    char *bytes;
+    size_t length, capacity;
+} text_buffer;
+
 /* The source starts out holding. The file stays the caller's. */
 void text_open(text_source *source, FILE *file, const char *name);
 void text_close(text_source *source);
@@ -58,6 +64,15 @@ static inline int text_get(text_source *source)
     source->at += next != EOF;
     source->line += next == '\n';
     return next;
+}
+
+bool text_grow(text_source *source, text_buffer *buffer);
+
+/* Running out of memory makes the source fail. */
+static inline void text_keep(text_source *source, text_buffer *buffer, int character)
+{
+    if (buffer->length < buffer->capacity || text_grow(source, buffer))
+        buffer->bytes[buffer->length++] = (char)character;
 }
 
 /* Starts a row here. The source fails soon after a row outgrows TEXT_MAX_ROW_BYTES. */
