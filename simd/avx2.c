@@ -114,7 +114,7 @@ HV_INLINE floats decode_eight(hv_format format, const uint8_t *at, const uint8_t
     case HV_FORMAT_F16:
         return _mm256_cvtph_ps(load128(at));
     default:
-        return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)at)));
+        return _mm256_castsi256_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)at)));
     }
 }
 
@@ -123,6 +123,11 @@ HV_INLINE void decode(hv_format format, const uint8_t *at, const uint8_t *lower,
     size_t half = 8 * hv_element_bytes(format);
     out[0] = decode_eight(format, at, lower);
     out[1] = decode_eight(format, at + half, lower + half);
+}
+
+HV_INLINE floats convert(hv_format format, floats lanes)
+{
+    return format == HV_FORMAT_U8 ? _mm256_cvtepi32_ps(_mm256_castps_si256(lanes)) : lanes;
 }
 
 HV_INLINE void store_tables(uint8_t *out, floats low, floats high)

@@ -112,8 +112,13 @@ HV_INLINE void decode(hv_format format, const uint8_t *at, const uint8_t *lower,
         *out = _mm512_cvtph_ps(load256(at));
         break;
     default:
-        *out = _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)at)));
+        *out = _mm512_castsi512_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)at)));
     }
+}
+
+HV_INLINE floats convert(hv_format format, floats lanes)
+{
+    return format == HV_FORMAT_U8 ? _mm512_cvtepi32_ps(_mm512_castps_si512(lanes)) : lanes;
 }
 
 HV_INLINE void store_tables(uint8_t *out, floats low, floats high)

@@ -3,14 +3,44 @@
  *   floats, LANES     a register and the floats in it: 4, 8 or 16
  *   load, store, splat, both (bitwise and), total (the sum of the lanes)
  *   mul_add(a, b, c)  a * b + c, and sub_mul(c, a, b), c - a * b or its negation; both fused
- *   decode(format, at, lower, out)  16 elements at `at` as floats; `lower` is SPLIT's other array
+ *   decode(format, at, lower, out)  spreads the 16 elements at `at` over lanes; `lower` is the same
+ *                     place in SPLIT's other array
+ *   convert(format, x)  turns those lanes into floats
+ *
+ * The loops take each step on a whole wave of registers before the next step. A file whose CPU
+ * looks only a short way ahead may also define WAVE, the registers in one, and HOLD(x), which keeps
+ * the compiler from moving work on x across it.
  */
 #ifndef HOPVEC_DISTANCE_LOOPS_H
 #define HOPVEC_DISTANCE_LOOPS_H
 
 #define GROUP_REGISTERS (16 / LANES)
 #define BLOCK 64 /* Elements in one turn of the main loop. */
-#define SUMS (LANES == 16 ? 4 : 8)
+#ifndef WAVE
+#define WAVE GROUP_REGISTERS
+#define HOLD(value) ((void)(value))
+#endif
+#define WAVE_ELEMENTS ((size_t)WAVE * LANES)
+#define SUMS (LANES == 16 ? 4 : WAVE > 8 ? WAVE : 8)
+
+#define EACH(i, count) HV_UNROLLED for (size_t i = 0; (i) < (count); (i)++)
+
+/* Ends a step. The first round waits for every value, and the second releases them. */
+HV_INLINE void settle(floats *values, size_t count)
+{
+    EACH (i, count)
+        HOLD(values[i]);
+    EACH (i, count)
+        HOLD(values[i]);
+}
+
+/* One step of a wave: sets values[i] to an expression in i. */
+#define STEP(values, count, expression)                                                            \
+    do {                                                                                           \
+        EACH (i, count)                                                                            \
+            (values)[i] = (expression);                                                            \
+        settle(values, count);                                                                     \
+    } while (0)
 
 /* GCC and Clang give every instruction set's registers the arithmetic operators. */
 HV_INLINE floats add(floats a, floats b)
@@ -55,10 +85,26 @@ HV_INLINE operand make_operand(hv_format format, const void *data, size_t dim, f
                      splat(scale), splat(bias)};
 }
 
-HV_INLINE void decode_at(const operand *from, size_t at, floats out[GROUP_REGISTERS])
+HV_INLINE void decode_wave(const operand *from, size_t at, size_t count, floats *out)
 {
-    size_t offset = at * hv_element_bytes(from->format);
-    decode(from->format, from->first + offset, from->lower + offset, out);
+    EACH (group, count / GROUP_REGISTERS) {
+        size_t offset = (at + 16 * group) * hv_element_bytes(from->format);
+        decode(from->format, from->first + offset, from->lower + offset,
+               out + group * GROUP_REGISTERS);
+    }
+}
+
+HV_INLINE void convert_wave(const operand *from, size_t count, floats *out)
+{
+    settle(out, count);
+    if (from->format == HV_FORMAT_F16 || from->format == HV_FORMAT_U8)
+        STEP(out, count, convert(from->format, out[i]));
+}
+
+HV_INLINE void store_wave(float *out, size_t count, const floats *values)
+{
+    EACH (i, count)
+        store(out + i * LANES, values[i]);
 }
 
 HV_INLINE void advance(operand *from, size_t count)
@@ -67,28 +113,29 @@ HV_INLINE void advance(operand *from, size_t count)
     from->lower += count * hv_element_bytes(from->format);
 }
 
-/* Adds the terms of 16 elements to sums[0] and on, keeping only the lanes in `mask`, if any. */
-HV_INLINE void add_group(const operand *from, bool squared, const float *query, size_t at,
-                         const float *mask, floats *sums)
+/* Adds the terms of `count` registers to as many sums, keeping only the lanes in `mask`, if any. */
+HV_INLINE void add_wave(const operand *from, bool squared, const float *query, size_t at,
+                        size_t count, const float *mask, floats *sums)
 {
-    floats elements[GROUP_REGISTERS];
-    decode_at(from, at, elements);
-    HV_UNROLLED
-    for (size_t i = 0; i < GROUP_REGISTERS; i++) {
-        floats left = load(query + at + i * LANES), right = elements[i];
-        if (from->format == HV_FORMAT_U8) {
-            right = mul_add(right, from->scale, from->bias);
-            left = squared ? sub(left, right) : left;
-        } else if (squared) {
-            left = sub_mul(left, right, from->scale);
-        } else {
-            /* Scaling the sum instead could overflow or underflow where the components do not. */
-            right = mul(right, from->scale);
-        }
-        if (mask)
-            left = both(left, load(mask + i * LANES));
-        sums[i] = mul_add(left, squared ? left : right, sums[i]);
+    floats values[WAVE], queries[WAVE];
+    decode_wave(from, at, count, values);
+    EACH (i, count)
+        queries[i] = load(query + at + i * LANES);
+    convert_wave(from, count, values);
+    settle(queries, count);
+    if (from->format == HV_FORMAT_U8) {
+        STEP(values, count, mul_add(values[i], from->scale, from->bias));
+        if (squared)
+            STEP(values, count, sub(queries[i], values[i]));
+    } else if (squared) {
+        STEP(values, count, sub_mul(queries[i], values[i], from->scale));
+    } else {
+        /* Scaling the sum instead could overflow or underflow where the components do not. */
+        STEP(values, count, mul(values[i], from->scale));
     }
+    if (mask)
+        STEP(values, count, both(values[i], load(mask + i * LANES)));
+    STEP(sums, count, mul_add(values[i], squared ? values[i] : queries[i], sums[i]));
 }
 
 HV_INLINE void prefetch_block(hv_format format, const void *ahead, size_t dim, size_t at)
@@ -102,6 +149,18 @@ HV_INLINE void prefetch_block(hv_format format, const void *ahead, size_t dim, s
     }
 }
 
+/* Adds up 2, 4, 8 or 16 registers, pairwise. */
+HV_INLINE float total_of(floats *sums, size_t count)
+{
+    EACH (i, count / 2)
+        sums[i] = add(sums[2 * i], sums[2 * i + 1]);
+    EACH (i, count / 4)
+        sums[i] = add(sums[2 * i], sums[2 * i + 1]);
+    EACH (i, count / 8)
+        sums[i] = add(sums[2 * i], sums[2 * i + 1]);
+    return total(count == 16 ? add(sums[0], sums[1]) : sums[0]);
+}
+
 HV_INLINE float distance(hv_format format, bool squared, const float *query, const void *data,
                          size_t dim, float scale, float bias, const void *ahead)
 {
@@ -110,17 +169,17 @@ HV_INLINE float distance(hv_format format, bool squared, const float *query, con
                                                                                 scale, bias, ahead);
     operand from = make_operand(format, data, dim, scale, bias);
     floats sums[SUMS];
-    HV_UNROLLED
-    for (size_t i = 0; i < SUMS; i++)
+    EACH (i, SUMS)
         sums[i] = splat(0.0f);
 
     size_t whole = dim - dim % BLOCK, width = hv_element_bytes(format);
     HV_ROLLED
-    for (size_t at = 0; at < whole; at += BLOCK, query += BLOCK, advance(&from, BLOCK)) {
+    for (size_t turns = dim / BLOCK, at = 0; turns > 0;
+         turns--, at += BLOCK, query += BLOCK, advance(&from, BLOCK)) {
         prefetch_block(format, ahead, dim, at);
         HV_UNROLLED
-        for (size_t i = 0; i < BLOCK; i += 16)
-            add_group(&from, squared, query, i, NULL, sums + i / LANES % SUMS);
+        for (size_t i = 0; i < BLOCK; i += WAVE_ELEMENTS)
+            add_wave(&from, squared, query, i, WAVE, NULL, sums + i / LANES % SUMS);
     }
     hv_prefetch_rest(ahead, whole * width, dim * width);
     if (format == HV_FORMAT_SPLIT)
@@ -128,41 +187,27 @@ HV_INLINE float distance(hv_format format, bool squared, const float *query, con
 
     HV_ROLLED
     for (size_t rest = dim % BLOCK; rest >= 16; rest -= 16, query += 16, advance(&from, 16))
-        add_group(&from, squared, query, 0, NULL, sums);
+        add_wave(&from, squared, query, 0, GROUP_REGISTERS, NULL, sums);
     if (dim % 16 != 0) { /* The last 16 elements, less those already counted. */
         from = make_operand(format, data, dim, scale, bias);
         advance(&from, dim - 16);
-        add_group(&from, squared, query + dim % 16 - 16, 0, &tail_masks[dim % 16].value,
-                  sums + GROUP_REGISTERS);
+        add_wave(&from, squared, query + dim % 16 - 16, 0, GROUP_REGISTERS,
+                 &tail_masks[dim % 16].value, sums + GROUP_REGISTERS);
     }
 
-    HV_UNROLLED
-    for (size_t i = 0; i < SUMS / 2; i++)
-        sums[i] = add(sums[i], sums[i + SUMS / 2]);
-    if (SUMS == 8)
-        return total(add(add(sums[0], sums[2]), add(sums[1], sums[3])));
-    return total(add(sums[0], sums[1]));
+    return total_of(sums, SUMS);
 }
 
 /* Nothing is fused here, so every kernel gives the same bits. */
-HV_INLINE void subtract_group(const operand *from, const float *origin, size_t at,
-                              floats out[GROUP_REGISTERS])
+HV_INLINE void subtract_wave(const operand *from, const float *origin, size_t at, size_t count,
+                             floats *out)
 {
-    decode_at(from, at, out);
-    HV_UNROLLED
-    for (size_t i = 0; i < GROUP_REGISTERS; i++) {
-        floats value = mul(out[i], from->scale);
-        if (from->format == HV_FORMAT_U8)
-            value = add(value, from->bias);
-        out[i] = sub(value, load(origin + at + i * LANES));
-    }
-}
-
-HV_INLINE void store_group(float *out, const floats values[GROUP_REGISTERS])
-{
-    HV_UNROLLED
-    for (size_t i = 0; i < GROUP_REGISTERS; i++)
-        store(out + i * LANES, values[i]);
+    decode_wave(from, at, count, out);
+    convert_wave(from, count, out);
+    STEP(out, count, mul(out[i], from->scale));
+    if (from->format == HV_FORMAT_U8)
+        STEP(out, count, add(out[i], from->bias));
+    STEP(out, count, sub(out[i], load(origin + at + i * LANES)));
 }
 
 HV_INLINE void subtract(hv_format format, const void *data, size_t dim, float scale, float bias,
@@ -174,14 +219,22 @@ HV_INLINE void subtract(hv_format format, const void *data, size_t dim, float sc
     }
     operand from = make_operand(format, data, dim, scale, bias);
     /* The last group may overlap the one before, so it is read first: `out` may be `origin`. */
-    floats last[GROUP_REGISTERS], values[GROUP_REGISTERS];
-    subtract_group(&from, origin, dim - 16, last);
+    floats last[GROUP_REGISTERS], values[WAVE];
+    subtract_wave(&from, origin, dim - 16, GROUP_REGISTERS, last);
+    float *end = out + dim;
     HV_ROLLED
-    for (size_t at = 0; at < dim - 16; at += 16) {
-        subtract_group(&from, origin, at, values);
-        store_group(out + at, values);
+    for (size_t waves = dim / WAVE_ELEMENTS; waves > 0;
+         waves--, origin += WAVE_ELEMENTS, out += WAVE_ELEMENTS) {
+        subtract_wave(&from, origin, 0, WAVE, values);
+        store_wave(out, WAVE, values);
+        advance(&from, WAVE_ELEMENTS);
     }
-    store_group(out + dim - 16, last);
+    HV_ROLLED
+    for (size_t at = 0; at + 16 < dim % WAVE_ELEMENTS; at += 16) {
+        subtract_wave(&from, origin, at, GROUP_REGISTERS, values);
+        store_wave(out + at, GROUP_REGISTERS, values);
+    }
+    store_wave(end - 16, GROUP_REGISTERS, last);
 }
 
 HV_DEFINE_FORMAT(split, HV_FORMAT_SPLIT)

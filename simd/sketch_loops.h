@@ -23,63 +23,64 @@ static const float stage_signs[4][16] = {
     {1, 1, 1, 1, 1, 1, 1, 1, -1, -1, -1, -1, -1, -1, -1, -1},
 };
 
+#define SKETCH_REGISTERS (HV_SKETCH_STEP / LANES)
 #define LANE_STAGES (LANES == 4 ? 2 : LANES == 8 ? 3 : 4)
 #define FIRST_STAGES (LANES == 4 ? 4 : 3) /* Across registers, in the first pass. */
+#define FIRST_ROWS ((size_t)1 << FIRST_STAGES)
 
-/* The transform across 2^stages registers. */
-HV_INLINE void across_registers(floats *rows, size_t stages)
+/* The transform within each register of a wave. */
+HV_INLINE void across_lanes(floats *rows)
 {
-    HV_UNROLLED
-    for (size_t stage = 0; stage < stages; stage++) {
+    EACH (stage, LANE_STAGES) {
+        floats partners[WAVE];
+        STEP(partners, WAVE, swap_lanes(rows[i], 1 << stage));
+        STEP(rows, WAVE, mul_add(rows[i], load(stage_signs[stage]), partners[i]));
+    }
+}
+
+/* The transform across each run of 2^stages registers among `count`. */
+HV_INLINE void across_registers(floats *rows, size_t count, size_t stages)
+{
+    EACH (stage, stages) {
         size_t stride = (size_t)1 << stage;
-        HV_UNROLLED
-        for (size_t i = 0; i < (size_t)1 << stages; i++) {
+        EACH (i, count) {
             if (i & stride)
                 continue;
             floats sum = add(rows[i], rows[i + stride]);
             rows[i + stride] = sub(rows[i], rows[i + stride]);
             rows[i] = sum;
         }
+        settle(rows, count);
     }
 }
 
 HV_INLINE void first_pass(float *data, const float *factors, size_t count)
 {
     HV_ROLLED
-    for (const float *end = data + count; data < end;
-         data += LANES << FIRST_STAGES, factors += LANES << FIRST_STAGES) {
-        floats rows[1 << FIRST_STAGES];
-        HV_UNROLLED
-        for (size_t i = 0; i < 1 << FIRST_STAGES; i++)
-            rows[i] = mul(load(data + i * LANES), load(factors + i * LANES));
-        HV_UNROLLED
-        for (int stage = 0; stage < LANE_STAGES; stage++) {
-            HV_UNROLLED
-            for (size_t i = 0; i < 1 << FIRST_STAGES; i++)
-                rows[i] =
-                    mul_add(rows[i], load(stage_signs[stage]), swap_lanes(rows[i], 1 << stage));
-        }
-        across_registers(rows, FIRST_STAGES);
-        HV_UNROLLED
-        for (size_t i = 0; i < 1 << FIRST_STAGES; i++)
-            store(data + i * LANES, rows[i]);
+    for (size_t turns = count / (FIRST_ROWS * LANES); turns > 0;
+         turns--, data += FIRST_ROWS * LANES, factors += FIRST_ROWS * LANES) {
+        floats rows[FIRST_ROWS];
+        STEP(rows, FIRST_ROWS, mul(load(data + i * LANES), load(factors + i * LANES)));
+        EACH (wave, FIRST_ROWS / WAVE)
+            across_lanes(rows + wave * WAVE);
+        across_registers(rows, FIRST_ROWS, FIRST_STAGES);
+        store_wave(data, FIRST_ROWS, rows);
     }
 }
 
-/* Up to three stages, from `stride` up, in one trip through memory. */
+/* Up to three stages, from `stride` up, in one trip through memory. It takes as many adjacent
+ * columns as fill a wave. */
 HV_INLINE void later_pass(float *data, size_t count, size_t stride, size_t stages)
 {
+    size_t height = (size_t)1 << stages, columns = WAVE > height ? WAVE / height : 1;
     for (float *block = data; block < data + count; block += stride << stages) {
         HV_ROLLED
-        for (float *at = block; at < block + stride; at += LANES) {
-            floats rows[8];
-            HV_UNROLLED
-            for (size_t i = 0; i < (size_t)1 << stages; i++)
-                rows[i] = load(at + i * stride);
-            across_registers(rows, stages);
-            HV_UNROLLED
-            for (size_t i = 0; i < (size_t)1 << stages; i++)
-                store(at + i * stride, rows[i]);
+        for (float *at = block; at < block + stride; at += columns * LANES) {
+            floats rows[FIRST_ROWS];
+            STEP(rows, columns * height, load(at + i % height * stride + i / height * LANES));
+            across_registers(rows, columns * height, stages);
+            EACH (i, columns * height)
+                store(at + i % height * stride + i / height * LANES, rows[i]);
         }
     }
 }
@@ -87,7 +88,7 @@ HV_INLINE void later_pass(float *data, size_t count, size_t stride, size_t stage
 static void hadamard(float *data, const float *factors, size_t count)
 {
     first_pass(data, factors, count);
-    size_t stride = LANES << FIRST_STAGES;
+    size_t stride = FIRST_ROWS * LANES;
     for (; 8 * stride <= count; stride *= 8)
         later_pass(data, count, stride, 3);
     if (4 * stride == count)
@@ -96,44 +97,38 @@ static void hadamard(float *data, const float *factors, size_t count)
         later_pass(data, count, stride, 1);
 }
 
-HV_INLINE void load_group(const float *from, floats values[GROUP_REGISTERS])
+HV_INLINE void butterfly_wave(float *low, float *high, size_t count)
 {
-    HV_UNROLLED
-    for (size_t i = 0; i < GROUP_REGISTERS; i++)
-        values[i] = load(from + i * LANES);
+    floats rows[2 * SKETCH_REGISTERS];
+    STEP(rows, 2 * count, load((i % 2 ? high : low) + i / 2 * LANES));
+    across_registers(rows, 2 * count, 1);
+    STEP(rows, 2 * count, mul(rows[i], splat(HV_SQRT_HALF)));
+    EACH (i, 2 * count)
+        store((i % 2 ? high : low) + i / 2 * LANES, rows[i]);
 }
 
 static void butterfly(float *low, float *high, size_t count)
 {
     HV_ROLLED
-    for (const float *end = low + count; low < end; low += 16, high += 16) {
-        floats lows[GROUP_REGISTERS], highs[GROUP_REGISTERS];
-        load_group(low, lows);
-        load_group(high, highs);
-        HV_UNROLLED
-        for (size_t i = 0; i < GROUP_REGISTERS; i++) {
-            store(low + i * LANES, mul(add(lows[i], highs[i]), splat(HV_SQRT_HALF)));
-            store(high + i * LANES, mul(sub(lows[i], highs[i]), splat(HV_SQRT_HALF)));
-        }
-    }
+    for (size_t turns = count / 32; turns > 0; turns--, low += 32, high += 32)
+        butterfly_wave(low, high, SKETCH_REGISTERS);
+    if (count % 32 != 0)
+        butterfly_wave(low, high, GROUP_REGISTERS);
 }
 
-#define STEP_REGISTERS (HV_SKETCH_STEP / LANES)
-#define STEP_SUMS (LANES == 16 ? 2 : 4)
+#define SIGN_SUMS (LANES == 16 ? 2 : 4)
 
 static void sign(const float *edge, const float *center, size_t bits, uint8_t *signs, float sums[2])
 {
-    floats zeros[GROUP_REGISTERS], edge_sums[STEP_SUMS], center_sums[STEP_SUMS];
-    HV_UNROLLED
-    for (size_t i = 0; i < STEP_SUMS; i++)
+    floats zeros[GROUP_REGISTERS], edge_sums[SIGN_SUMS], center_sums[SIGN_SUMS];
+    EACH (i, SIGN_SUMS)
         zeros[i % GROUP_REGISTERS] = edge_sums[i] = center_sums[i] = splat(0.0f);
 
     HV_ROLLED
     for (const float *end = edge + bits; edge < end; edge += 32, center += 32, signs += 4) {
-        floats edges[STEP_REGISTERS];
-        HV_UNROLLED
-        for (size_t i = 0; i < STEP_REGISTERS; i++) {
-            size_t sum = i % STEP_SUMS;
+        floats edges[SKETCH_REGISTERS];
+        EACH (i, SKETCH_REGISTERS) {
+            size_t sum = i % SIGN_SUMS;
             edges[i] = load(edge + i * LANES);
             edge_sums[sum] = add(edge_sums[sum], magnitude(edges[i]));
             center_sums[sum] =
@@ -142,32 +137,25 @@ static void sign(const float *edge, const float *center, size_t bits, uint8_t *s
         hv_store32(signs, less_bits(zeros, edges) | less_bits(zeros, edges + GROUP_REGISTERS)
                                                         << 16);
     }
-    HV_UNROLLED
-    for (size_t i = 1; i < STEP_SUMS; i++) {
-        edge_sums[0] = add(edge_sums[0], edge_sums[i]);
-        center_sums[0] = add(center_sums[0], center_sums[i]);
-    }
-    sums[0] = total(edge_sums[0]);
-    sums[1] = total(center_sums[0]);
+    sums[0] = total_of(edge_sums, SIGN_SUMS);
+    sums[1] = total_of(center_sums, SIGN_SUMS);
 }
 
 HV_INLINE float largest_reach(const float *rotated, size_t bits)
 {
-    floats reaches[STEP_REGISTERS];
-    HV_UNROLLED
-    for (size_t i = 0; i < STEP_REGISTERS; i++)
+    floats reaches[SKETCH_REGISTERS];
+    EACH (i, SKETCH_REGISTERS)
         reaches[i] = splat(0.0f);
     HV_ROLLED
     for (const float *end = rotated + bits; rotated < end; rotated += HV_SKETCH_STEP) {
-        HV_UNROLLED
-        for (size_t i = 0; i < STEP_REGISTERS; i++) {
-            floats sum = magnitude(load(rotated + i * LANES));
-            sum = add(sum, swap_lanes(sum, 1));
-            reaches[i] = larger(reaches[i], add(sum, swap_lanes(sum, 2)));
-        }
+        floats sums[SKETCH_REGISTERS];
+        STEP(sums, SKETCH_REGISTERS, magnitude(load(rotated + i * LANES)));
+        STEP(sums, SKETCH_REGISTERS, add(sums[i], swap_lanes(sums[i], 1)));
+        STEP(sums, SKETCH_REGISTERS, add(sums[i], swap_lanes(sums[i], 2)));
+        STEP(reaches, SKETCH_REGISTERS, larger(reaches[i], sums[i]));
     }
     HV_UNROLLED
-    for (size_t i = 1; i < STEP_REGISTERS; i++)
+    for (size_t i = 1; i < SKETCH_REGISTERS; i++)
         reaches[0] = larger(reaches[0], reaches[i]);
     return largest(reaches[0]);
 }
@@ -183,18 +171,17 @@ static hv_table_scale make_tables(const float *rotated, size_t bits, uint8_t *ta
 
     HV_ROLLED
     for (const float *end = rotated + bits; rotated < end; rotated += 32, tables += 128) {
-        floats values[STEP_REGISTERS];
-        load_group(rotated, values);
-        load_group(rotated + 16, values + GROUP_REGISTERS);
-        HV_UNROLLED
-        for (size_t i = 0; i < STEP_REGISTERS; i++) {
-            floats sum = mul_add(QUAD_LANE(values[i], 3), minus, middle);
-            sum = mul_add(QUAD_LANE(values[i], 0), by_bit0, sum);
-            sum = mul_add(QUAD_LANE(values[i], 1), by_bit1, sum);
-            floats third = QUAD_LANE(values[i], 2);
-            store_tables(tables + 4 * i * LANES, mul_add(third, minus, sum),
-                         mul_add(third, plus, sum));
-        }
+        floats values[SKETCH_REGISTERS], sums[SKETCH_REGISTERS];
+        STEP(values, SKETCH_REGISTERS, load(rotated + i * LANES));
+        STEP(sums, SKETCH_REGISTERS, mul_add(QUAD_LANE(values[i], 3), minus, middle));
+        STEP(sums, SKETCH_REGISTERS, mul_add(QUAD_LANE(values[i], 0), by_bit0, sums[i]));
+        STEP(sums, SKETCH_REGISTERS, mul_add(QUAD_LANE(values[i], 1), by_bit1, sums[i]));
+        STEP(values, SKETCH_REGISTERS, QUAD_LANE(values[i], 2));
+        floats lows[SKETCH_REGISTERS];
+        STEP(lows, SKETCH_REGISTERS, mul_add(values[i], minus, sums[i]));
+        STEP(sums, SKETCH_REGISTERS, mul_add(values[i], plus, sums[i]));
+        EACH (i, SKETCH_REGISTERS)
+            store_tables(tables + 4 * i * LANES, lows[i], sums[i]);
     }
     return scale;
 }
@@ -203,14 +190,12 @@ static uint32_t estimate(const float *products, const float *base, const float *
                          float bound, float estimates[HV_LINKS])
 {
     floats values[HV_LINKS / LANES], bounds[GROUP_REGISTERS];
-    HV_UNROLLED
-    for (size_t i = 0; i < HV_LINKS / LANES; i++) {
+    EACH (i, HV_LINKS / LANES) {
         values[i] = sub(add(splat(center), load(base + i * LANES)),
                         mul(load(slope + i * LANES), load(products + i * LANES)));
         bounds[i % GROUP_REGISTERS] = splat(bound);
     }
-    store_group(estimates, values);
-    store_group(estimates + 16, values + GROUP_REGISTERS);
+    store_wave(estimates, HV_LINKS / LANES, values);
     return less_bits(values, bounds) | less_bits(values + GROUP_REGISTERS, bounds) << 16;
 }
 
