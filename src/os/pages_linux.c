@@ -29,6 +29,8 @@
 #define POOL_SIZE_SHIFT 26 /* MAP_HUGE_SHIFT */
 #define ADVICE_COLLAPSE 25 /* MADV_COLLAPSE, from Linux 6.1 */
 
+static atomic_size_t known_large_page_bytes;
+
 size_t hv_base_page_bytes(void)
 {
     return (size_t)sysconf(_SC_PAGESIZE);
@@ -57,12 +59,11 @@ static size_t find_large_page_bytes(void)
 
 size_t hv_large_page_bytes(void)
 {
-    static atomic_size_t remembered;
-    size_t bytes = atomic_load_explicit(&remembered, memory_order_relaxed);
+    size_t bytes = atomic_load_explicit(&known_large_page_bytes, memory_order_relaxed);
     if (bytes == 0) {
         /* Of two threads that race here, both must go on with the same answer. */
         size_t found = find_large_page_bytes();
-        if (atomic_compare_exchange_strong(&remembered, &bytes, found))
+        if (atomic_compare_exchange_strong(&known_large_page_bytes, &bytes, found))
             bytes = found;
     }
     return bytes;
