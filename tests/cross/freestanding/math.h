@@ -1,0 +1,2 @@
+/* All that the kernels need of this header, to compile for a system whose headers are absent. */
+float fabsf(float value);
