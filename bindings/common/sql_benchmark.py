@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 K = 10
 TARGET_RECALL = 0.98
-EFFORTS = (10, 12, 14, 16, 18, 20, 24, 28, 32, 40, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
+EFFORTS = (10, 12, 14, 16, 18, 20, 24, 28, 32, 36, 40, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
 
 # Runs the nth query and returns the ids found.
 Search = Callable[[int], Sequence[int]]
@@ -46,12 +46,16 @@ class Data:
         return hits / (count * K)
 
     def tune(
-        self, search_at: Callable[[int], Search], count: int, efforts: Sequence[int] = EFFORTS
+        self,
+        search_at: Callable[[int], Search],
+        count: int,
+        efforts: Sequence[int] = EFFORTS,
+        target: float = TARGET_RECALL,
     ) -> tuple[int, float]:
         """The least ef that reaches the target recall (or else the last), and its recall."""
         for ef in efforts:
             recall = self.recall(search_at(ef), count)
-            if recall >= TARGET_RECALL:
+            if recall >= target:
                 break
         return ef, recall
 

@@ -152,7 +152,8 @@ char call_begin(const function *which, bool text, udf_state *state, udf_argument
 void call_end(udf_state *state)
 {
     call *self = state->pointer;
-    buffer *buffers[] = {&self->text, &self->vectors, &self->ids, &self->distances, &self->allowed};
+    buffer *buffers[] = {&self->text,      &self->vectors, &self->ids,
+                         &self->distances, &self->allowed, &self->remembered};
     for (size_t i = 0; i < sizeof buffers / sizeof(buffer *); i++)
         quota_release(buffers[i]->data, buffers[i]->capacity);
     free(self);

@@ -41,6 +41,10 @@ struct call {
     buffer distances;
     buffer allowed;
 
+    /* For hopvec_search(): the last call's arguments, and the length of its result in `text`. */
+    buffer remembered;
+    size_t remembered_length;
+
     /* For hopvec_load(): the index, and the rows waiting in `vectors` and `ids`. */
     index_name name;
     size_t dim;

@@ -2,6 +2,7 @@
 #include "call.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define MAX_K 1000000
 #define IDS_AT_ONCE 512
@@ -140,7 +141,7 @@ static bool print_results(call *self, size_t found)
     return ok && call_print(self, "]");
 }
 
-static bool run_search(call *self)
+static bool search(call *self)
 {
     hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
     uint64_t k;
@@ -157,6 +158,40 @@ static bool run_search(call *self)
            call_ok(self, hopvec_search(self->index, self->vectors.data, self->dim, k, &options,
                                        self->ids.data, self->distances.data, &found)) &&
            print_results(self, found);
+}
+
+/* Replaces the remembered arguments with this call's, and tells whether they were the same. */
+static bool remember_arguments(call *self, bool *same)
+{
+    const udf_arguments *arguments = self->arguments;
+    size_t size = 0;
+    for (unsigned nth = 0; nth < arguments->count; nth++) {
+        /* A NULL passes for an empty value, with which no search succeeds. */
+        size_t length = arguments->values[nth] ? arguments->lengths[nth] : 0;
+        const char *value = arguments->values[nth] ? arguments->values[nth] : "";
+        if (!call_reserve(self, &self->remembered, size + sizeof length + length))
+            return false;
+        char *at = (char *)self->remembered.data + size;
+        *same = *same && memcmp(at, &length, sizeof length) == 0 &&
+                memcmp(at + sizeof length, value, length) == 0;
+        memcpy(at, &length, sizeof length);
+        memcpy(at + sizeof length, value, length);
+        size += sizeof length + length;
+    }
+    return true;
+}
+
+/* To sort a JSON_TABLE the server evaluates its argument twice. Giving the first result again
+ * halves the work, and keeps the two alike while other connections write. */
+static bool run_search(call *self)
+{
+    bool same = self->remembered_length > 0;
+    if (!remember_arguments(self, &same) || (!same && !search(self)))
+        return false;
+    if (same)
+        self->length = self->remembered_length;
+    self->remembered_length = self->length;
+    return true;
 }
 
 INTEGER_FUNCTION(add, "name, id, vector", 3, 3, true)

@@ -4,12 +4,14 @@ import json
 import math
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from mariadb_support import LIBRARY, blob, floats, nearest, vector
 
 QUERY = vector(-1)
+GOOD = "'[1,2,3,4,5,6,7,8]'"
 MANUAL = Path(__file__).resolve().parents[3] / "docs" / "mariadb.md"
 
 
@@ -86,6 +88,18 @@ def test_a_prepared_statement_sees_each_change(sql):
     assert sql("EXECUTE counted") == [(1,)]
 
 
+def test_a_statement_repeats_no_search(sql):
+    hits = f"JSON_TABLE(hopvec_search('v', {GOOD}, 9), '$[*]' COLUMNS (id INT PATH '$.id'))"
+    sql("PREPARE sorted FROM %s", f"SELECT id FROM {hits} t ORDER BY id")
+    for count in (1, 2, 3):
+        sql.add([count])
+        assert len(sql("EXECUTE sorted")) == count
+        assert sql.json("SELECT hopvec_stats('v')")["searches"] == count
+    lengths = sql(f"SELECT JSON_LENGTH(hopvec_search('v', {GOOD}, seq DIV 2)) FROM seq_1_to_5")
+    assert [row[0] for row in lengths] == [0, 1, 1, 2, 2]
+    sql.fails("NULL", f"SELECT hopvec_search('v', {GOOD}, NULLIF(seq, 2)) FROM seq_1_to_2")
+
+
 def test_load_by_groups_and_of_no_rows(sql):
     sql("SELECT hopvec_create('w', 'dim=8')")
     sql.make_docs(range(10))
@@ -108,9 +122,6 @@ def test_load_names_the_bad_row(sql, value, message):
     sql.fails(f"id 1010: .*{message}", "SELECT hopvec_load('v', id, embedding) FROM docs")
     assert all(id < 1010 for id in sql.ids())
     assert sql.one("SELECT hopvec_check('v')") == 1
-
-
-GOOD = "'[1,2,3,4,5,6,7,8]'"
 
 
 @pytest.mark.parametrize(
@@ -244,6 +255,25 @@ def test_the_manuals_triggers(docs):
     docs.fails("the vector has 1", "UPDATE docs SET id = 60, embedding = '[1]' WHERE id = 6")
     assert docs.one("SELECT count(*) FROM docs") == 21
     assert_in_step(docs)
+
+
+def test_the_manuals_scheduled_commit(docs):
+    docs("DELETE FROM docs WHERE id = 5")
+    assert docs.json("SELECT hopvec_stats('docs')")["uncommitted"]
+    docs("SET GLOBAL event_scheduler = ON")
+    run_recipe(docs, "When a change is durable")
+    deadline = time.monotonic() + 60
+    while docs.json("SELECT hopvec_stats('docs')")["uncommitted"]:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    docs("SET GLOBAL event_scheduler = OFF")
+
+
+def test_errors_have_the_manuals_codes(sql):
+    sql.fails("1105", "SELECT hopvec_count('absent')")
+    sql.fails("1105", "SET @x = hopvec_count('absent')")
+    sql.fails("1123", "SELECT hopvec_count()")
+    assert sql("DO hopvec_count('absent')") == []
 
 
 def test_the_manuals_reconciliation(docs):

@@ -44,7 +44,7 @@ def test_a_failed_statement_takes_back_only_its_own_rows(db, path, begin):
         db.execute("INSERT INTO v VALUES (?), (?), ('bad')", (vector(1), vector(2)))
     with pytest.raises(apsw.SQLError):
         db.execute("UPDATE v SET vector = iif(rowid < 5, ?, 'bad')", (vector(1),))
-    with pytest.raises(apsw.ConstraintError, match="v.rowid"):
+    with pytest.raises(apsw.ConstraintError, match=r"v\.rowid"):
         db.execute("INSERT INTO v(rowid, vector) VALUES (50, ?1), (3, ?1)", (vector(1),))
     if begin:
         db.execute("COMMIT")

@@ -14,7 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "common"))
 
 import apsw
-import sqlite_vec  # type: ignore[import-untyped]
+import sqlite_vec  # type: ignore[import-untyped, import-not-found, unused-ignore]
 from sql_benchmark import Data, K, Search, describe, race
 
 OURS = f"SELECT rowid FROM ours WHERE vector MATCH ? AND ef = ? ORDER BY distance LIMIT {K}"

@@ -16,7 +16,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "common"))
 
 from private_server import Server
-from sql_benchmark import EFFORTS, Data, K, Search, describe, race
+from sql_benchmark import EFFORTS, TARGET_RECALL, Data, K, Search, describe, race
 
 CACHES = {"ample": 4 << 30, "16M": 16 << 20}
 STEPS = ("load-native", "load-hopvec", "tune", "race")
@@ -112,13 +112,16 @@ class Benchmark:
     def tune(self, cache: str, count: int, max_ef: int) -> None:
         self.set_caches(cache)
         efforts = [ef for ef in EFFORTS if ef <= max_ef]
+        target = TARGET_RECALL
         for name in ("native", "hopvec"):
 
             def search_at(ef: int, name: str = name) -> Search:
                 return self.searcher(name, ef)
 
             self.data.recall(search_at(efforts[0]), count)  # Warms the cache.
-            self.note(f"{name} ef and recall, {cache}", self.data.tune(search_at, count, efforts))
+            ef, recall = self.data.tune(search_at, count, efforts, target)
+            self.note(f"{name} ef and recall, {cache}", (ef, recall))
+            target = max(target, recall)  # hopvec must match what the other reached.
 
     def race(self, cache: str, count: int, rounds: int) -> None:
         self.set_caches(cache)
