@@ -46,6 +46,13 @@ class Model:
     cycles: float
     issue_limit: float
 
+    @property
+    def ratio(self) -> float:
+        return self.cycles / self.issue_limit
+
+    def __str__(self) -> str:
+        return f"{self.cycles:.1f} / {self.issue_limit:.1f} = {self.ratio:.2f}"
+
 
 def run(*command: str | Path, text: str | None = None) -> str:
     return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -61,7 +68,7 @@ def disassemble(program: Path) -> dict[int, Instruction]:
         elif found := re.fullmatch(r" *([0-9a-f]+):\s+(.*)", line):
             address = int(found[1], 16)
             text = re.sub(r"0x[0-9a-f]+ <.*>", ".", found[2])
-            # The model has no account of calls and returns; as plain branches they cost what they should.
+            # The model has no account of calls and returns, so they become plain branches.
             instructions[address] = Instruction(
                 address, function, re.sub(r"^blr?\b.*", "b .", text)
             )
@@ -152,13 +159,8 @@ def print_loops(columns: dict[str, dict[str, Trace]], show: str | None) -> float
             if name == show:
                 print("\n\n".join("\n".join(step.text for step in body) for body in bodies), "\n")
             loops = [model(body, LOOP_TURNS) for body in bodies]
-            worst = max([worst, *(loop.cycles / loop.issue_limit for loop in loops)])
-            cells.append(
-                "; ".join(
-                    f"{loop.cycles:.1f} / {loop.issue_limit:.1f} = {loop.cycles / loop.issue_limit:.2f}"
-                    for loop in loops
-                )
-            )
+            worst = max([worst, *(loop.ratio for loop in loops)])
+            cells.append("; ".join(map(str, loops)))
         if any(cells):
             print_row(f"`{name}`", *cells)
     return worst

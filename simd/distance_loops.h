@@ -87,7 +87,8 @@ HV_INLINE operand make_operand(hv_format format, const void *data, size_t dim, f
 
 HV_INLINE void decode_wave(const operand *from, size_t at, size_t count, floats *out)
 {
-    EACH (group, count / GROUP_REGISTERS) {
+    size_t groups = count / GROUP_REGISTERS;
+    EACH (group, groups) {
         size_t offset = (at + 16 * group) * hv_element_bytes(from->format);
         decode(from->format, from->first + offset, from->lower + offset,
                out + group * GROUP_REGISTERS);
@@ -152,11 +153,12 @@ HV_INLINE void prefetch_block(hv_format format, const void *ahead, size_t dim, s
 /* Adds up 2, 4, 8 or 16 registers, pairwise. */
 HV_INLINE float total_of(floats *sums, size_t count)
 {
-    EACH (i, count / 2)
+    size_t half = count / 2, quarter = count / 4, eighth = count / 8;
+    EACH (i, half)
         sums[i] = add(sums[2 * i], sums[2 * i + 1]);
-    EACH (i, count / 4)
+    EACH (i, quarter)
         sums[i] = add(sums[2 * i], sums[2 * i + 1]);
-    EACH (i, count / 8)
+    EACH (i, eighth)
         sums[i] = add(sums[2 * i], sums[2 * i + 1]);
     return total(count == 16 ? add(sums[0], sums[1]) : sums[0]);
 }

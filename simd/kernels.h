@@ -70,6 +70,10 @@ typedef struct hv_kernels {
     void (*scan)(const uint8_t *codes, const uint8_t *tables, size_t bits, hv_table_scale scale,
                  const void *ahead, float products[HV_LINKS]);
 
+    /* Makes `signs`, as `sign` gives them, the sketch of neighbour `lane` in `codes`; NULL means
+     * zeros. It may rewrite all of `codes`, so no other thread may be using them. */
+    void (*set_lane)(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *signs);
+
     /* estimates[n] = center + base[n] - slope[n] * products[n]. Bit n of the result is
      * estimates[n] < bound. */
     uint32_t (*estimate)(const float *products, const float *base, const float *slope, float center,
