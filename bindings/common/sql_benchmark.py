@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 K = 10
 TARGET_RECALL = 0.98
-EFFORTS = (10, 12, 14, 16, 18, 20, 24, 28, 32, 36, 40, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
+EFFORTS = (10, 12, 14, 16, 18, 20, 24, 28, 32, 36, 40, 48, 64, 96, 128, 256, 1024, 10000)
 
 # Runs the nth query and returns the ids found.
 Search = Callable[[int], Sequence[int]]
@@ -52,12 +52,14 @@ class Data:
         efforts: Sequence[int] = EFFORTS,
         target: float = TARGET_RECALL,
     ) -> tuple[int, float]:
-        """The least ef that reaches the target recall (or else the last), and its recall."""
+        """The least ef that reaches the target, or if none does the fastest, and its recall."""
+        recalls = {}
         for ef in efforts:
-            recall = self.recall(search_at(ef), count)
-            if recall >= target:
-                break
-        return ef, recall
+            recalls[ef] = self.recall(search_at(ef), count)
+            if recalls[ef] >= target:
+                return ef, recalls[ef]
+        print(f"No ef reached recall {target}: {recalls}")
+        return efforts[0], recalls[efforts[0]]
 
 
 def race(runners: Mapping[str, tuple[Search, int]], rounds: int) -> dict[str, list[float]]:

@@ -10,6 +10,7 @@ import json
 import statistics
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +110,8 @@ class Benchmark:
 
         return search
 
-    def tune(self, cache: str, count: int, max_ef: int) -> None:
+    def tune(self, cache: str, count: int, efforts: Sequence[int]) -> None:
         self.set_caches(cache)
-        efforts = [ef for ef in EFFORTS if ef <= max_ef]
         target = TARGET_RECALL
         for name in ("native", "hopvec"):
 
@@ -150,7 +150,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--caches", nargs="+", choices=list(CACHES), default=list(CACHES))
     parser.add_argument("--queries", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--max-ef", type=int, default=EFFORTS[-1], help="where tuning gives up")
+    parser.add_argument("--efforts", nargs="+", type=int, default=EFFORTS, help="the ef to try")
     return parser.parse_args()
 
 
@@ -170,7 +170,7 @@ def main() -> None:
             benchmark.load_hopvec()
         for cache in arguments.caches:
             if "tune" in arguments.steps:
-                benchmark.tune(cache, arguments.queries, arguments.max_ef)
+                benchmark.tune(cache, arguments.queries, arguments.efforts)
             if "race" in arguments.steps:
                 benchmark.race(cache, arguments.queries, arguments.rounds)
     finally:

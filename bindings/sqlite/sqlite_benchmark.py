@@ -52,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--extension", required=True, type=Path, help="hopvec.so")
     parser.add_argument("--rounds", type=int, default=5, help="0 only loads")
     parser.add_argument("--scans", type=int, default=10, help="sqlite-vec's queries a round")
-    parser.add_argument("--chunk-size", type=int, default=1024, help="sqlite-vec's")
+    parser.add_argument("--chunk-size", type=int, default=256, help="sqlite-vec's")
     return parser.parse_args()
 
 

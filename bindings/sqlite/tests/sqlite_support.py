@@ -1,5 +1,6 @@
 """Connections with the extension loaded, and vectors to put in them."""
 
+import functools
 import json
 import math
 import os
@@ -28,6 +29,7 @@ def floats(data):
     return struct.unpack(f"<{len(data) // 4}f", data)
 
 
+@functools.cache
 def vector(seed, dim=DIM):
     source = random.Random(str(seed))
     return blob([source.gauss(0, 1) for _ in range(dim)])

@@ -260,12 +260,12 @@ def test_threads_with_their_own_connections(db, path):
     assert_holds(db, {rowid: vector(rowid) for rowid in range(100)})
 
 
-def random_statement(source):
+def random_statement(source, dim):
     def rowid():
         return source.randrange(60)
 
     def value():
-        return f"x'{vector(source.randrange(200)).hex()}'"
+        return f"x'{vector(source.randrange(200), dim).hex()}'"
 
     conflict = source.choice(["ABORT", "IGNORE", "REPLACE", "FAIL", "ROLLBACK"] + ["REPLACE"] * 3)
     savepoint = source.choice("ab")
@@ -291,8 +291,9 @@ def random_statement(source):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_random_statements_act_as_on_an_ordinary_table(tmp_path, seed):
+# At 1,536 dimensions the cache holds about 80 records, so writes evict in mid-statement.
+@pytest.mark.parametrize(("seed", "dim"), [(0, 8), (1, 8), (2, 8), (3, 8), (4, 8), (5, 1536)])
+def test_random_statements_act_as_on_an_ordinary_table(tmp_path, seed, dim):
     def outcome(db, sql):
         try:
             db.execute(sql)
@@ -304,17 +305,18 @@ def test_random_statements_act_as_on_an_ordinary_table(tmp_path, seed):
     names = ("real.db", "model.db")
     pairs = [[connect(tmp_path / name) for name in names] for _ in range(2)]
     real, model = pairs[0]
-    real.execute("CREATE VIRTUAL TABLE t USING hopvec(dim=8)")
+    real.execute(f"CREATE VIRTUAL TABLE t USING hopvec(dim={dim}, cache_bytes='1M')")
     model.execute("CREATE TABLE t(id INTEGER PRIMARY KEY, vector)")
     for db in pairs[0]:
+        fill(db, range(-100, 0) if dim > 8 else [], "t", dim)
         db.execute(
             "CREATE TABLE source(id INTEGER PRIMARY KEY, x); CREATE TRIGGER copy AFTER INSERT ON "
             "source BEGIN INSERT INTO t(rowid, vector) VALUES (new.id, new.x); END"
         )
-    for step in range(600):
+    for step in range(600 if dim == 8 else 250):
         if real.getautocommit():
             real, model = source.choice(pairs)
-        sql = random_statement(source)
+        sql = random_statement(source, dim)
         assert outcome(real, sql) == outcome(model, sql), (step, sql)
         if source.random() < 0.2:
             assert_holds(real, dict(rows(model, "SELECT rowid, vector FROM t")), "t")
