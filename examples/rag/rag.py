@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import codecs
 import hashlib
+import io
 import re
 import sys
 import textwrap
@@ -164,6 +165,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.folder.is_dir():
         parser.error(f"{arguments.folder} is not a folder")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # The terminal may lack a passage's characters.
     path = arguments.index or arguments.folder / ".rag.hopvec"
     try:
         answer(arguments.folder, arguments.question, arguments.k, path, arguments.model)

@@ -17,7 +17,7 @@ static _Thread_local const callback_frame *innermost;
 static PyObject *raise_from(const char *factory, PyObject *args)
 {
     PyObject *errors = args ? PyImport_ImportModule("hopvec.errors") : NULL;
-    PyObject *function = errors ? PyObject_GetAttrString(errors, factory) : NULL;
+    PyObject *function = errors ? PyMapping_GetItemString(PyModule_GetDict(errors), factory) : NULL;
     PyObject *error = function ? PyObject_Call(function, args, NULL) : NULL;
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
