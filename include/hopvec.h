@@ -269,8 +269,8 @@ HOPVEC_API hopvec_status hopvec_list_ids(hopvec_index *index, uint64_t *position
 
 /* Makes every finished add and remove durable, atomically. Searches go on meanwhile. `user_data`
  * (a model name, a log position) is stored with the commit; NULL keeps the previous. On failure
- * the file holds the last commit or this one, whole; commit again or roll back. For an index in
- * memory it only keeps `user_data`. */
+ * the file holds the last commit or this one, whole; commit again (not after a failed sync) or roll
+ * back. For an index in memory it only keeps `user_data`. */
 HOPVEC_API hopvec_status hopvec_commit(hopvec_index *index, const void *user_data, size_t size);
 
 /* Copies the last commit's user data; HOPVEC_MAX_USER_DATA bytes always suffice. */

@@ -57,7 +57,8 @@ hopvec_status hv_put_blob(hopvec_index *index, const hopvec_store *file_store, u
 static hopvec_status fail_blob(const hopvec_index *index, uint64_t key, const char *fault)
 {
     return HV_FAIL(HOPVEC_CORRUPT, "%s: %s %llu %s", index->name,
-                   key % 2 ? "node table page" : "record", (unsigned long long)(key - 1) / 2, fault);
+                   key % 2 ? "node table page" : "record", (unsigned long long)(key - 1) / 2,
+                   fault);
 }
 
 hopvec_status hv_get_blob(hopvec_index *index, uint64_t key, uint32_t stamp, uint8_t *blob)
@@ -121,9 +122,15 @@ static hopvec_status decode_meta(const hopvec_index *index, const uint8_t *blob,
                        "%s: has format version %u with features 0x%x, but hopvec %s reads up to "
                        "version %d with none",
                        index->name, version, features, HOPVEC_VERSION, HOPVEC_FORMAT_VERSION);
-    uint32_t *words[] = {&meta->dim,   &meta->metric,          &meta->vector_type,
-                         &meta->bits,  &meta->ef_construction, &meta->node_limit,
-                         &meta->entry, &meta->root,            &meta->sweep_position};
+    uint32_t *words[] = {&meta->dim,
+                         &meta->metric,
+                         &meta->vector_type,
+                         &meta->bits,
+                         &meta->ef_construction,
+                         &meta->node_limit,
+                         &meta->entry,
+                         &meta->root,
+                         &meta->sweep_position};
     for (size_t nth = 0; nth < sizeof words / sizeof *words; nth++)
         *words[nth] = hv_load32(blob + 16 + 4 * nth);
     meta->user_data.size = hv_load32(blob + 52);
@@ -144,7 +151,8 @@ hopvec_status hv_get_meta(hopvec_index *index, hv_meta *meta)
     hopvec_status status =
         index->store.get(index->store.context, call_context, HV_META_KEY, blob, sizeof blob, &size);
     if (status == HOPVEC_NOT_FOUND)
-        return HV_FAIL(index->host_store ? status : HOPVEC_CORRUPT, "%s: holds no index", index->name);
+        return HV_FAIL(index->host_store ? status : HOPVEC_CORRUPT, "%s: holds no index",
+                       index->name);
     HV_TRY(hv_store_outcome(index, status, "read"));
     if (size < META_BYTES || size > sizeof blob ||
         hv_load64(blob) != checksum(index, blob, size, HV_META_KEY, 0))

@@ -42,7 +42,8 @@ static hopvec_status put_page(hopvec_index *index, const hopvec_store *file_stor
     memset(index->blob, 0, index->graph.layout.bytes);
     for (size_t nth = 0; nth < nodes->per_page && first + nth < numbers->limit; nth++)
         encode_entry(nodes, numbers,
-                     numbers->old_of_new ? numbers->old_of_new[first + nth] : (uint32_t)(first + nth),
+                     numbers->old_of_new ? numbers->old_of_new[first + nth]
+                                         : (uint32_t)(first + nth),
                      index->blob + sizeof(uint64_t) + nth * HV_ENTRY_BYTES);
     return hv_put_blob(index, file_store, hv_page_key(page), 0);
 }

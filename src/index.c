@@ -129,7 +129,8 @@ static hopvec_status start_handle(const char *path, const hopvec_options *option
     hv_memory memory;
     HV_TRY(hv_check_allocator(options->allocator));
     hv_memory_init(&memory, options->allocator);
-    hopvec_index *index = *result = hv_allocate_zeroed(&memory, 1, sizeof *index + strlen(name) + 1);
+    hopvec_index *index = *result =
+        hv_allocate_zeroed(&memory, 1, sizeof *index + strlen(name) + 1);
     if (!index)
         return HOPVEC_NO_MEMORY;
     index->memory = memory;
@@ -189,9 +190,9 @@ static hopvec_status create(const char *path, const hopvec_options *options, hop
     HV_TRY(start_handle(path, options, result));
     hopvec_index *index = *result;
     hv_graph *graph = &index->graph;
-    graph->layout = hv_make_layout(options->dim, options->metric ? options->metric : HOPVEC_METRIC_L2,
-                                   options->vector_type,
-                                   options->no_sketches ? 0 : hv_default_sketch_bits(options->dim));
+    graph->layout = hv_make_layout(
+        options->dim, options->metric ? options->metric : HOPVEC_METRIC_L2, options->vector_type,
+        options->no_sketches ? 0 : hv_default_sketch_bits(options->dim));
     graph->seed = options->seed;
     graph->ef_construction =
         options->ef_construction ? options->ef_construction : DEFAULT_EF_CONSTRUCTION;
@@ -213,7 +214,8 @@ static hopvec_status check_expected(const hopvec_index *index, const hopvec_opti
                        meta->dim, options->dim);
     if (options->metric && options->metric != meta->metric)
         return HV_FAIL(HOPVEC_INVALID, "%s: has the metric %s, but %s was asked for", index->name,
-                       hopvec_metric_name((hopvec_metric)meta->metric), wanted ? wanted : "another");
+                       hopvec_metric_name((hopvec_metric)meta->metric),
+                       wanted ? wanted : "another");
     return HOPVEC_OK;
 }
 

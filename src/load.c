@@ -9,7 +9,8 @@
 
 static hopvec_status fail_node(const hopvec_index *index, uint32_t node)
 {
-    return HV_FAIL(HOPVEC_CORRUPT, "%s: the node table's entry %u is impossible", index->name, node);
+    return HV_FAIL(HOPVEC_CORRUPT, "%s: the node table's entry %u is impossible", index->name,
+                   node);
 }
 
 /* A cached record stays if the store's has the same stamp. */
@@ -53,8 +54,8 @@ static hopvec_status load_pages(hopvec_index *index, const hv_meta *meta)
     }
     nodes->limit = meta->node_limit;
     if (page_sum != meta->page_sum)
-        return HV_FAIL(HOPVEC_CORRUPT, "%s: the node table is not of the same commit as the metadata",
-                       index->name);
+        return HV_FAIL(HOPVEC_CORRUPT,
+                       "%s: the node table is not of the same commit as the metadata", index->name);
     return HOPVEC_OK;
 }
 
@@ -151,7 +152,8 @@ hopvec_status hv_load(hopvec_index *index, const hv_meta *meta)
     graph->reloads++;
     graph->reuses++;
     if (meta->dim != layout->dim || meta->metric != layout->metric ||
-        meta->vector_type != layout->type || meta->bits != layout->bits || meta->seed != graph->seed)
+        meta->vector_type != layout->type || meta->bits != layout->bits ||
+        meta->seed != graph->seed)
         return HV_FAIL(HOPVEC_INVALID, "%s: now holds an index with other options; open it afresh",
                        index->name);
     graph->entry = meta->entry;

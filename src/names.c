@@ -18,9 +18,9 @@ const char *hopvec_version(void)
 const char *hopvec_status_name(hopvec_status status)
 {
     static const char *const names[] = {
-        "ok",        "invalid argument", "out of memory", "full",      "input/output error",
-        "corrupt",   "newer format",     "busy",          "read-only", "not found",
-        "exists",    "cancelled",        "unsupported",
+        "ok",      "invalid argument", "out of memory", "full",      "input/output error",
+        "corrupt", "newer format",     "busy",          "read-only", "not found",
+        "exists",  "cancelled",        "unsupported",
     };
     return (size_t)status < COUNT(names) ? names[status] : "unknown status";
 }

@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-static hopvec_status read_options(const hopvec_search_options *given, hopvec_search_options *options)
+static hopvec_status read_options(const hopvec_search_options *given,
+                                  hopvec_search_options *options)
 {
     HV_TRY(hv_read_struct(options, sizeof *options, given, "hopvec_search_options"));
     if (options->ef > HOPVEC_MAX_EF)
@@ -76,8 +77,11 @@ static hopvec_status search_rows(hv_team *team, hv_workspace *work, const hv_pro
 {
     batch *rows = team->task;
     size_t k = rows->all.capacity, dim = team->index->graph.layout.dim;
+    work->progress = progress;
+    work->total = rows->count;
     for (size_t row; !team->failed && (row = rows->taken++) < rows->count;) {
         HV_TRY(hv_report(progress, row, rows->count));
+        work->done = row;
         hv_results results = {rows->all.ids + row * k,
                               rows->all.distances ? rows->all.distances + row * k : NULL, k, 0};
         HV_TRY(search(team->index, work, rows->queries + row * dim, &rows->options, &rows->filter,
@@ -92,7 +96,8 @@ hopvec_status hopvec_search_batch(hopvec_index *index, const float *queries, siz
                                   const hopvec_job *given_job, uint64_t *ids, float *distances,
                                   size_t *found)
 {
-    batch rows = {.queries = queries, .count = count, .all = {ids, distances, k, 0}, .found = found};
+    batch rows = {
+        .queries = queries, .count = count, .all = {ids, distances, k, 0}, .found = found};
     hv_set allowed = {0};
     hv_job job;
     HV_TRY(hv_read_job(index, given_job, &job));
@@ -200,7 +205,8 @@ static hopvec_status drain(hopvec_cursor *cursor, size_t k, uint64_t *ids, float
         size_t wanted = k - own.count < HV_CHUNK ? k - own.count : HV_CHUNK;
         status = HV_RESERVE(memory, &own, wanted);
         if (status == HOPVEC_OK)
-            status = hopvec_cursor_next(cursor, wanted, ids + own.count, own.items + own.count, &got);
+            status =
+                hopvec_cursor_next(cursor, wanted, ids + own.count, own.items + own.count, &got);
     }
     if (status == HOPVEC_OK && own.count) {
         sort_results(ids, own.items, own.count);

@@ -57,8 +57,8 @@ hopvec_status hopvec_user_data(hopvec_index *index, void *buffer, size_t capacit
     pthread_mutex_unlock(&index->graph.nodes.lock);
     hv_gate_leave(&index->gate);
     if (*size > capacity)
-        return HV_FAIL(HOPVEC_INVALID, "the user data has %zu bytes, but the buffer only %zu", *size,
-                       capacity);
+        return HV_FAIL(HOPVEC_INVALID, "the user data has %zu bytes, but the buffer only %zu",
+                       *size, capacity);
     return HOPVEC_OK;
 }
 

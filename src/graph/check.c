@@ -108,8 +108,8 @@ static hopvec_status check_nodes(hv_workspace *work, uint8_t *reached, const hv_
             HV_TRY(check_record(work, node));
         if (owner == node)
             HV_TRY(check_reachable(graph, node, reached));
-        if (owner != HV_NONE &&
-            (!is_live_on(graph, owner, 0) || hv_nodes_find(nodes, hv_node_at(nodes, node)->id) != node))
+        if (owner != HV_NONE && (!is_live_on(graph, owner, 0) ||
+                                 hv_nodes_find(nodes, hv_node_at(nodes, node)->id) != node))
             return FAULT("the id of node %u does not lead to its vector", node);
         ids += owner != HV_NONE;
         live += state == HV_LIVE;

@@ -88,20 +88,13 @@ bool hv_filter_prefers_scan(hv_filter *filter, hv_workspace *work, size_t ef, si
 {
     hv_nodes *nodes = &work->graph->nodes;
     uint32_t limit = nodes->limit;
-    if (filter->matches == SIZE_MAX) {
-        if (filter->allowed && (!filter->passes || filter->allowed->count < SAMPLE))
-            filter->matches = filter->allowed->count;
-        else if (!hv_filter_is_active(filter))
-            filter->matches = nodes->id_count;
-        else if (hops > 2 * ef + 16) /* Only a walk that drags is worth a sample. */
-            filter->matches = guess_matches(filter, nodes, limit);
-        else
-            return false;
-    }
-    double matches = (double)filter->matches;
+    if (filter->passes && filter->matches == SIZE_MAX && hops > 2 * ef + 16)
+        filter->matches = guess_matches(filter, nodes, limit); /* Only for a walk that drags. */
+    size_t most = filter->allowed ? filter->allowed->count : nodes->id_count;
+    double matches = (double)(filter->matches < most ? filter->matches : most);
     double scan = matches + (filter->allowed ? 0 : (double)limit / IDS_TESTED_PER_COST);
     double expected = (double)ef * (double)nodes->id_count / (matches + 1);
-    double walk = fmax(expected, (double)hops);
+    double walk = expected > (double)hops ? expected : (double)hops;
     return scan < walk * (work->graph->layout.bits ? SKETCH_HOP_COST : CLASSIC_HOP_COST);
 }
 
@@ -146,7 +139,8 @@ static hopvec_status measure_waiting(scan_state *scan, const void *ahead)
     const hv_record *record = hv_pinned(&pin);
     hv_measure measure = hv_measure_quickly(&work->probe, record, ahead ? ahead : record);
     work->bytes_read += HV_LINE + graph->layout.walk_vector_bytes;
-    bool wanted = !(hv_least_distance(&work->probe, measure.distance, measure.rounding) > work->bound);
+    bool wanted =
+        !(hv_least_distance(&work->probe, measure.distance, measure.rounding) > work->bound);
     if (wanted && graph->layout.format != graph->layout.walk_format)
         measure = hv_measure_exactly(&work->probe, record, record);
     if (wanted && (hv_owner(&graph->nodes, scan->waiting_holder) != hit.node ||
@@ -162,6 +156,7 @@ static hopvec_status offer(scan_state *scan, uint64_t id, uint32_t holder, uint3
 {
     const void *ahead = owner == HV_NONE ? NULL : hv_pool_peek(&scan->work->graph->pool, owner);
     hv_prefetch_record(ahead, 0, 1);
+    HV_TRY(hv_work_tick(scan->work));
     if (scan->waiting.node != HV_NONE)
         HV_TRY(measure_waiting(scan, ahead));
     scan->waiting = (hv_hit){.id = id, .node = owner};

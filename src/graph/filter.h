@@ -4,12 +4,12 @@
 
 #include "graph/walk.h"
 
-struct hv_filter {
+typedef struct hv_filter {
     hopvec_filter_fn passes;
     void *context;
     const hv_set *allowed; /* NULL for all. */
     size_t matches;        /* A guess at how many pass; SIZE_MAX until it is needed. */
-};
+} hv_filter;
 
 /* Fills `allowed` from the options' list, if they have one. */
 hopvec_status hv_filter_init(hv_filter *filter, const hopvec_search_options *options,

@@ -85,7 +85,7 @@ static uint32_t find(const hv_frontier *frontier, size_t vectors, float distance
     for (size_t at = 0; at < vectors; at++, places += LANES)
         last = nearer((floats)((distances[at] == distance) & (masks)-places), last);
     last = nearer(last, (floats){last[2], last[3], last[0], last[1]});
-    return frontier->nodes[(int32_t)-(last[0] < last[1] ? last[0] : last[1])];
+    return frontier->nodes[(int32_t) - (last[0] < last[1] ? last[0] : last[1])];
 }
 
 void hv_frontier_pop(hv_frontier *frontier)

@@ -57,12 +57,12 @@ static inline void hv_heap_replace_top(hv_keys *heap, uint64_t key)
 {
     uint64_t *items = heap->items;
     size_t at = 0, count = heap->count;
-    for (size_t child = 1; child < count; child = 2 * at + 1) {
-        child += child + 1 < count && items[child + 1] < items[child];
-        if (key <= items[child])
+    for (size_t lower = 1; lower < count; lower = 2 * at + 1) {
+        lower += lower + 1 < count && items[lower + 1] < items[lower];
+        if (key <= items[lower])
             break;
-        items[at] = items[child];
-        at = child;
+        items[at] = items[lower];
+        at = lower;
     }
     items[at] = key;
 }

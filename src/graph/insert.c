@@ -7,13 +7,12 @@
 #include <math.h>
 
 #define LEVEL_BITS 5 /* One node in 32 is on the next level too. */
-extern float hv_knob[16];
 
 static unsigned level_of(const hv_graph *graph, uint64_t id)
 {
     uint64_t bits = hv_mix(hv_mix(id) ^ graph->seed);
     unsigned level = 0;
-    for (; level < HV_MAX_LEVEL && bits % (1u << (LEVEL_BITS+(int)hv_knob[3])) == 0; bits >>= (LEVEL_BITS+(int)hv_knob[3]))
+    for (; level < HV_MAX_LEVEL && bits % (1u << LEVEL_BITS) == 0; bits >>= LEVEL_BITS)
         level++;
     return level;
 }
@@ -42,20 +41,15 @@ static hopvec_status plan_inward(hv_workspace *work, hv_insertion *insertion, un
     return HOPVEC_OK;
 }
 
-static uint32_t nth_candidate(const hv_workspace *work, size_t nth)
-{
-    return work->hits.items[(uint32_t)work->best.items[nth]].node;
-}
-
 static hopvec_status plan_level(hv_workspace *work, hv_insertion *insertion, unsigned level)
 {
     hv_graph *graph = work->graph;
     hv_record *own = record_for(graph, insertion, level);
     HV_TRY(hv_walk_nearest(work, level, graph->ef_construction, NULL, NULL));
     for (size_t nth = 0; nth < work->best.count; nth++) {
-        uint32_t node = nth_candidate(work, nth);
+        uint32_t node = hv_nth_best(work, nth)->node;
         const void *ahead = nth + 1 < work->best.count
-                                ? hv_pool_peek(&graph->pool, nth_candidate(work, nth + 1))
+                                ? hv_pool_peek(&graph->pool, hv_nth_best(work, nth + 1)->node)
                                 : NULL;
         hv_pair pair;
         hopvec_status status = hv_pair_measure(work, node, level ? NULL : own, ahead, &pair);

@@ -5,8 +5,11 @@
 
 #include <math.h>
 
-extern float hv_knob[16];
-float hv_knob[16];
+/* A bridge is a link far longer than the record's others, that none of them stands in for. It leads
+ * out of a tight cluster, so a record keeps a few however bad their length makes them. */
+#define MAX_BRIDGES 8
+#define MAX_BRIDGE_OCCLUSION 92 /* 1.2 squared, which is DiskANN's slack. */
+#define BRIDGE_EXPONENTS 2      /* Four times the squared lengths' geometric mean. */
 
 static uint32_t usable_lanes(hv_graph *graph, const hv_record *record)
 {
@@ -35,7 +38,8 @@ static void survey_by_sketches(hv_workspace *work, const hv_record *record, cons
     float newcomer_norm = direction > 0 ? pair->norm : work->probe.norm;
     for (size_t lane = 0; lane < HV_LINKS; lane++) {
         survey->lengths[lane] = hv_link_distance(layout, lengths[lane], record->size, norms[lane]);
-        survey->gaps[lane] = hv_link_distance(layout, survey->gaps[lane], newcomer_norm, norms[lane]);
+        survey->gaps[lane] =
+            hv_link_distance(layout, survey->gaps[lane], newcomer_norm, norms[lane]);
     }
 }
 
@@ -107,23 +111,43 @@ static bool is_protected(hv_graph *graph, uint32_t from, uint32_t to)
            hv_state(&graph->nodes, to) == HV_LIVE;
 }
 
-/* A link is the worse, the longer it is and the better others stand in for it. Positive floats
- * order like their bits, and integers let the compiler vectorise the search for the worst. */
-static inline int32_t badness(int32_t occlusion, float length)
+/* Positive floats order like their bits, which are also roughly their logarithms. Integers let the
+ * compiler vectorise. The lowest bits are left free for a lane. */
+static inline int32_t magnitude(float value)
 {
-    float score = (float)((occlusion + 1) * (occlusion + 1)) * 0x1p-16f * length;
     int32_t bits;
-    memcpy(&bits, &score, sizeof bits);
+    memcpy(&bits, &value, sizeof bits);
     return bits & INT32_MAX & -HV_LINKS;
 }
 
-/* The worst unprotected lane if it is worse than `offered`, or else HV_LINKS. */
-static unsigned worst_lane(hv_graph *graph, const hv_record *header, const hv_survey *survey,
-                           const hv_link *link, int32_t offered)
+/* A link is the worse, the longer it is and the better others stand in for it. */
+static inline int32_t badness(int32_t occlusion, float length)
 {
-    int32_t scores[HV_LINKS];
-    for (int32_t lane = 0; lane < HV_LINKS; lane++)
+    return magnitude((float)((occlusion + 1) * (occlusion + 1)) * 0x1p-16f * length);
+}
+
+static inline bool is_bridge(int32_t occlusion, float length, int32_t mean)
+{
+    return (occlusion <= MAX_BRIDGE_OCCLUSION) &
+           (magnitude(length) - mean > BRIDGE_EXPONENTS << 23);
+}
+
+/* The worst lane that may go, if it is worse than the offer; or else HV_LINKS. */
+static unsigned worst_lane(hv_graph *graph, const hv_record *header, const hv_survey *survey,
+                           const hv_link *link, int32_t occlusion, float length, bool force)
+{
+    int32_t scores[HV_LINKS], mean = 0, bridges = 0;
+    for (int32_t lane = 0; lane < HV_LINKS; lane++) {
         scores[lane] = badness(link->occlusion[lane], survey->lengths[lane]) | lane;
+        mean += magnitude(survey->lengths[lane]) / HV_LINKS;
+    }
+    for (size_t lane = 0; lane < HV_LINKS; lane++)
+        bridges += is_bridge(link->occlusion[lane], survey->lengths[lane], mean);
+    bool offers_bridge = is_bridge(occlusion, length, mean);
+    bool keeps_bridges = bridges + offers_bridge <= MAX_BRIDGES;
+    int32_t offered = force || (offers_bridge && keeps_bridges)
+                          ? -1
+                          : badness(occlusion, length) | (HV_LINKS - 1);
     for (;;) {
         int32_t worst = -1;
         for (size_t lane = 0; lane < HV_LINKS; lane++)
@@ -131,7 +155,8 @@ static unsigned worst_lane(hv_graph *graph, const hv_record *header, const hv_su
         if (worst <= offered)
             return HV_LINKS;
         unsigned lane = (unsigned)worst % HV_LINKS;
-        if (!is_protected(graph, link->from, header->links[lane]))
+        if (!(keeps_bridges && is_bridge(link->occlusion[lane], survey->lengths[lane], mean)) &&
+            !is_protected(graph, link->from, header->links[lane]))
             return lane;
         scores[lane] = -1;
     }
@@ -160,8 +185,7 @@ static void choose_lane(hv_graph *graph, const hv_record *header, hv_survey *sur
     if (~survey->lanes)
         link->lane = HV_LOWEST_BIT(~survey->lanes);
     else
-        link->lane = worst_lane(graph, header, survey, link,
-                                force ? -1 : badness(own, length) | (HV_LINKS - 1));
+        link->lane = worst_lane(graph, header, survey, link, own, length, force);
     if (link->lane < HV_LINKS)
         link->occlusion[link->lane] = (uint8_t)own;
 }
@@ -175,9 +199,10 @@ static void set_factors(const hv_pair *pair, float center_product, float norm, h
     link->norm = norm;
 }
 
-static void write_link(const hv_layout *layout, hv_record *record, const hv_link *link,
+static void write_link(const hv_graph *graph, hv_record *record, const hv_link *link,
                        const uint8_t *signs, uint32_t to)
 {
+    const hv_layout *layout = &graph->layout;
     unsigned lane = link->lane;
     record->links[lane] = to;
     record->lanes |= 1u << lane;
@@ -189,7 +214,7 @@ static void write_link(const hv_layout *layout, hv_record *record, const hv_link
     ((float *)hv_part_to_change(record, layout->lengths))[lane] = link->length;
     if (layout->metric == HOPVEC_METRIC_IP)
         ((float *)hv_part_to_change(record, layout->norms))[lane] = link->norm;
-    hv_record_set_sketch(layout, record, lane, signs);
+    graph->kernels->set_lane(hv_part_to_change(record, layout->codes), layout->bits, lane, signs);
 }
 
 static float link_length(const hv_workspace *work, const hv_pair *pair)
@@ -213,12 +238,12 @@ hopvec_status hv_link_outward(hv_workspace *work, const hv_pair *pair, uint32_t 
     choose_lane(work->graph, own, &survey, link_length(work, pair), false, &link);
     *taken = link.lane < HV_LINKS;
     if (*taken)
-        write_link(layout, own, &link, work->signs, pair->node);
+        write_link(work->graph, own, &link, work->signs, pair->node);
     return HOPVEC_OK;
 }
 
-hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool force, hv_link *link,
-                                  uint8_t *signs)
+hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool force,
+                                  hv_link *link, uint8_t *signs)
 {
     const hv_layout *layout = &work->graph->layout;
     hv_survey survey;
@@ -255,7 +280,7 @@ static hopvec_status make_link(hv_graph *graph, const hv_link *link, const uint8
             !(record->lanes >> link->lane & 1 &&
               is_protected(graph, link->from, record->links[link->lane]));
     if (*made)
-        write_link(&graph->layout, record, link, signs, to);
+        write_link(graph, record, link, signs, to);
     hv_graph_end_change(graph, link->from);
     return HOPVEC_OK;
 }

@@ -7,7 +7,7 @@
 #ifndef HOPVEC_GRAPH_LINK_H
 #define HOPVEC_GRAPH_LINK_H
 
-#include "graph/walk.h"
+#include "graph/nearest.h"
 
 /* A record's links, seen from a newcomer, in link distances. */
 typedef struct hv_survey {
@@ -46,8 +46,8 @@ hopvec_status hv_link_outward(hv_workspace *work, const hv_pair *pair, uint32_t 
 
 /* Plans the offer of the probe to the pair's node. `signs` receives the sketch. HOPVEC_NOT_FOUND
  * if the node has gone. */
-hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool force, hv_link *link,
-                                  uint8_t *signs);
+hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool force,
+                                  hv_link *link, uint8_t *signs);
 
 /* Writer: makes a planned link to `to`, planning again if the record has changed. */
 hopvec_status hv_link_apply(hv_workspace *work, const hv_link *link, const uint8_t *signs,

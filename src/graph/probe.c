@@ -63,7 +63,8 @@ static inline hv_measure measure_as(const hv_probe *probe, const hv_record *reco
     const hv_layout *layout = &probe->graph->layout;
     const hv_kernels *kernels = probe->graph->kernels;
     hv_scaling scaling = hv_record_scaling(layout, record);
-    hv_distance_fn kernel = probe->space == HV_SPACE_IP ? kernels->dot[format] : kernels->l2[format];
+    hv_distance_fn kernel =
+        probe->space == HV_SPACE_IP ? kernels->dot[format] : kernels->l2[format];
     float plain = kernel(probe->point, hv_part(record, layout->vector), layout->dim, scaling.scale,
                          scaling.bias, hv_part(ahead, layout->vector));
     hv_measure measure = {plain, plain, format == HV_FORMAT_UPPER ? record->rounding : 0, format};

@@ -34,9 +34,9 @@ typedef struct hv_probe {
 } hv_probe;
 
 typedef struct hv_measure {
-    float distance; /* In the probe's space. */
-    float plain;    /* The squared distance or the inner product that it came from. */
-    float rounding; /* How far the vector measured may lie from the true one. */
+    float distance;   /* In the probe's space. */
+    float plain;      /* The squared distance or the inner product that it came from. */
+    float rounding;   /* How far the vector measured may lie from the true one. */
     hv_format format; /* What was read of it. */
 } hv_measure;
 

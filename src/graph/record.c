@@ -222,19 +222,6 @@ bool hv_record_same_vector(const hv_layout *layout, const hv_record *one, const 
                   layout->vector_bytes) == 0;
 }
 
-void hv_record_set_sketch(const hv_layout *layout, hv_record *record, unsigned lane,
-                          const uint8_t *signs)
-{
-    uint8_t *code = (uint8_t *)hv_part_to_change(record, layout->codes) + lane % 16;
-    unsigned shift = lane / 16 * 4, keep = 0xf0u >> shift;
-    size_t count = layout->bits / 8;
-    for (size_t i = 0; i < count; i++, code += 32) {
-        unsigned byte = signs ? signs[i] : 0;
-        code[0] = (uint8_t)((code[0] & keep) | (byte & 15) << shift);
-        code[16] = (uint8_t)((code[16] & keep) | (byte >> 4) << shift);
-    }
-}
-
 void hv_record_clear_lane(const hv_layout *layout, hv_record *record, unsigned lane)
 {
     record->lanes &= ~(1u << lane);
@@ -245,7 +232,9 @@ void hv_record_clear_lane(const hv_layout *layout, hv_record *record, unsigned l
     for (size_t part = layout->base; part < layout->codes; part += LANE_FLOATS)
         ((float *)hv_part_to_change(record, part))[lane] = 0;
     ((float *)hv_part_to_change(record, layout->lengths))[lane] = 0;
-    hv_record_set_sketch(layout, record, lane, NULL);
+    uint8_t *codes = hv_part_to_change(record, layout->codes);
+    for (size_t at = lane % 16; at < layout->vector - layout->codes; at += 16)
+        codes[at] &= lane < 16 ? 0xf0 : 0x0f;
 }
 
 unsigned hv_record_lane_of(const hv_record *record, uint32_t node)

@@ -85,9 +85,6 @@ void hv_record_init(const hv_layout *layout, const float *vector, hv_record *rec
 void hv_record_get_vector(const hv_layout *layout, const hv_record *record, float *vector);
 bool hv_record_same_vector(const hv_layout *layout, const hv_record *one, const hv_record *other);
 
-/* `signs` has a bit for each of the sketch's; NULL for zeros. */
-void hv_record_set_sketch(const hv_layout *layout, hv_record *record, unsigned lane,
-                          const uint8_t *signs);
 void hv_record_clear_lane(const hv_layout *layout, hv_record *record, unsigned lane);
 
 /* The lane that links to `node`, or HV_LINKS. */

@@ -5,11 +5,6 @@
 
 #include <math.h>
 
-static hv_hit *nth_best(const hv_workspace *work, size_t nth)
-{
-    return &work->hits.items[(uint32_t)work->best.items[nth]];
-}
-
 /* Sets hit->node to HV_NONE if the vector has gone since the walk saw it. */
 static hopvec_status measure_exactly(hv_workspace *work, hv_hit *hit, const void *ahead)
 {
@@ -44,16 +39,16 @@ static hopvec_status rank_exactly(hv_workspace *work, size_t k)
     ranked->count = 0;
     HV_TRY(HV_RESERVE(work->memory, ranked, count));
     for (size_t nth = 0; nth < 2 && nth < count; nth++)
-        hv_prefetch_record(hv_pool_peek(pool, nth_best(work, nth)->node),
+        hv_prefetch_record(hv_pool_peek(pool, hv_nth_best(work, nth)->node),
                            layout->vector + layout->walk_vector_bytes, layout->walk_vector_bytes);
     for (size_t nth = 0; nth < count; nth++) {
-        hv_hit *hit = nth_best(work, nth);
+        hv_hit *hit = hv_nth_best(work, nth);
         if (ranked->count == k && hv_least_distance(&work->probe, hit->distance, hit->rounding) >
                                       hv_key_distance(hv_shortlist_worst(ranked)))
             continue;
         bool more = nth + 2 < count && nth + 2 <= k;
         HV_TRY(measure_exactly(work, hit,
-                               more ? hv_pool_peek(pool, nth_best(work, nth + 2)->node) : NULL));
+                               more ? hv_pool_peek(pool, hv_nth_best(work, nth + 2)->node) : NULL));
         uint64_t key = hv_key(hit->distance, (uint32_t)work->best.items[nth]);
         if (hit->node != HV_NONE && hv_shortlist_takes(ranked, k, key))
             hv_shortlist_add(ranked, k, key);
@@ -72,7 +67,7 @@ static hopvec_status deliver(hv_workspace *work, const hv_filter *filter, bool u
     results->count = 0;
     hv_set_clear(&work->seen);
     for (size_t nth = 0; nth < work->best.count && results->count < results->capacity; nth++) {
-        const hv_hit *hit = nth_best(work, nth);
+        const hv_hit *hit = hv_nth_best(work, nth);
         const uint64_t *ids = &hit->id;
         size_t count = 1;
         if (hit->shared) {

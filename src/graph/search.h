@@ -2,7 +2,7 @@
 #ifndef HOPVEC_GRAPH_SEARCH_H
 #define HOPVEC_GRAPH_SEARCH_H
 
-#include "graph/filter.h"
+#include "graph/nearest.h"
 
 typedef struct hv_results {
     uint64_t *ids;
@@ -25,11 +25,11 @@ typedef struct hv_stream {
     bool started;
     bool ended;
     size_t vectors_passed;
-    bool scanned;       /* Every id left has been measured. */
+    bool scanned; /* Every id left has been measured. */
     size_t hops;
-    hv_keys unsettled;  /* Hits that the frontier may still beat, */
-    hv_keys settled;    /* and those that it seems unable to. */
-    size_t lookahead;   /* Distinct vectors among the settled. */
+    hv_keys unsettled; /* Hits that the frontier may still beat, */
+    hv_keys settled;   /* and those that it seems unable to. */
+    size_t lookahead;  /* Distinct vectors among the settled. */
     float last_distance;
 } hv_stream;
 

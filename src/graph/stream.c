@@ -111,7 +111,8 @@ static hopvec_status look_ahead(hv_stream *stream)
 /* The nearest hit may still be unsettled, if a nearer estimate has come up since others were. */
 static const hv_hit *take_nearest(hv_stream *stream)
 {
-    bool settled = !stream->unsettled.count || stream->settled.items[0] < stream->unsettled.items[0];
+    bool settled =
+        !stream->unsettled.count || stream->settled.items[0] < stream->unsettled.items[0];
     uint64_t key = hv_heap_pop(settled ? &stream->settled : &stream->unsettled);
     const hv_hit *hit = &stream->work->hits.items[(uint32_t)key];
     stream->lookahead -= settled && !stream->scanned && !hit->shared;

@@ -73,7 +73,8 @@ static hopvec_status gather_beyond(hv_workspace *work, uint32_t dead)
             if (hv_state(&graph->nodes, header.links[lane]) != HV_LIVE)
                 continue;
             HV_TRY(hv_graph_pin(graph, header.links[lane], HV_ACCESS_NORMAL, &pin));
-            distances[lane] = hv_measure_quickly(&work->probe, hv_pinned(&pin), pin.record).distance;
+            distances[lane] =
+                hv_measure_quickly(&work->probe, hv_pinned(&pin), pin.record).distance;
             hv_pool_unpin(&graph->pool, &pin);
         }
         hv_heap_push(&work->ranked, hv_key(distances[lane], header.links[lane]));
@@ -108,7 +109,7 @@ static hopvec_status link_afresh(hv_workspace *work, uint32_t node)
     HV_TRY(hv_walk_nearest(work, hv_node_at(&graph->nodes, node)->level, graph->ef_construction,
                            NULL, NULL));
     for (size_t nth = 0; nth < work->best.count; nth++) {
-        const hv_hit *hit = &work->hits.items[(uint32_t)work->best.items[nth]];
+        const hv_hit *hit = hv_nth_best(work, nth);
         work->best.items[nth] = hv_key(hit->distance, hit->node);
     }
     return offer_nearest(work, node, &work->best, work->best.count);

@@ -3,15 +3,11 @@
 #include "graph/walk.h"
 
 #include "error.h"
-#include "graph/filter.h"
 
 #include <float.h>
 #include <math.h>
 
 #define MAX_FIRST_GUESS 4096 /* Of the nodes visited; the bloom filter grows from there. */
-
-extern float hv_knob[16];
-#define MAX_NARROW_EF ((HV_MAX_WIDTH - 32) / 3)
 
 static bool has_sketches(const hv_workspace *work)
 {
@@ -20,7 +16,7 @@ static bool has_sketches(const hv_workspace *work)
 
 static inline void push(hv_workspace *work, float distance, uint32_t node)
 {
-    if (hv_knob[4]==0 || (hv_knob[4]==2 && (work->bound<INFINITY || distance < work->here))) HV_PREFETCH(hv_pool_slot(&work->graph->pool, node));
+    HV_PREFETCH(hv_pool_slot(&work->graph->pool, node));
     hv_frontier_push(&work->frontier, distance, node);
 }
 
@@ -47,7 +43,7 @@ hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, hv_wa
     work->level = level;
     work->exact = kind == HV_WALK_STREAM;
     work->bound = INFINITY;
-    hv_frontier_reset(&work->frontier, kind == HV_WALK_NARROW ? (size_t)(ef * (3+hv_knob[5])) + 32 : 0);
+    hv_frontier_reset(&work->frontier, kind == HV_WALK_NARROW ? hv_narrow_width(ef) : 0);
     work->root_tried = level > 0;
     HV_TRY(hv_visited_reset(&work->visited, work->memory,
                             expected < MAX_FIRST_GUESS ? expected : MAX_FIRST_GUESS,
@@ -111,7 +107,7 @@ static void push_estimates(hv_workspace *work, const hv_record *record, hv_measu
 
 /* The classic hop: measures each new neighbour, while the next ones are fetched. */
 static hopvec_status push_measured(hv_workspace *work, const uint32_t *links, uint32_t lanes,
- float bound)
+                                   float bound)
 {
     hv_pool *pool = &work->graph->pool;
     const hv_layout *layout = &work->graph->layout;
@@ -165,14 +161,14 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     HV_TRY(make_room(work));
     uint32_t node = hv_frontier_top(&work->frontier);
     const void *frame = hv_pool_peek(&graph->pool, node);
-    if (frame != work->fetched && has_sketches(work) && hv_knob[6]==0) {
+    if (frame != work->fetched && has_sketches(work)) {
         HV_PREFETCH(hv_node_at(&graph->nodes, node));
         hv_prefetch_record(frame, 0, layout->vector + layout->walk_vector_bytes);
     }
     hv_frontier_pop(&work->frontier);
     if (has_sketches(work))
         hv_visited_add(&work->visited, node);
-    const void *ahead = work->fetched = work->best.count >= hv_knob[7] ? look_ahead(work) : NULL;
+    const void *ahead = work->fetched = look_ahead(work);
 
     hv_pin pin;
     hopvec_status status = hv_work_pin(work, node, HV_ACCESS_NORMAL, &pin);
@@ -195,9 +191,8 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     else
         push_unmeasured(work, measure.distance, record->down);
 
-    float bound = work->frontier.limit; work->here=measure.distance*1.1f;
+    float bound = work->frontier.limit;
     bound = bound < work->bound ? bound : work->bound;
-    if (level > work->level && hv_knob[8] && bound > measure.distance*hv_knob[8]) bound = measure.distance*hv_knob[8];
     if (has_sketches(work)) {
         push_estimates(work, record, measure, bound, ahead);
         hv_pool_unpin(&graph->pool, &pin);
@@ -206,53 +201,4 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     hv_record header = *record;
     hv_pool_unpin(&graph->pool, &pin);
     return push_measured(work, header.links, header.lanes, bound);
-}
-
-static hopvec_status keep(hv_workspace *work, const hv_hit *hit, size_t ef, hv_filter *filter)
-{
-    uint64_t key = hv_key(hit->distance, (uint32_t)work->hits.count);
-    if (!hv_shortlist_takes(&work->best, ef, key))
-        return HOPVEC_OK;
-    if (filter) {
-        HV_TRY(hv_filter_ids(filter, work, hit, 1));
-        if (!work->ids.count)
-            return HOPVEC_OK;
-    }
-    HV_TRY(HV_RESERVE(work->memory, &work->hits, 1));
-    HV_TRY(HV_RESERVE(work->memory, &work->best, 1));
-    work->hits.items[work->hits.count++] = *hit;
-    hv_shortlist_add(&work->best, ef, key);
-    if (work->best.count == ef)
-        work->bound = hv_key_distance(hv_shortlist_worst(&work->best));
-    return HOPVEC_OK;
-}
-
-static hopvec_status walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_walk_kind kind,
-                                  hv_filter *filter, bool *abandoned)
-{
-    work->hits.count = work->best.count = 0;
-    HV_TRY(hv_walk_begin(work, level, ef, kind));
-    for (size_t hops = 0; hv_walk_has_next(work); hops++) {
-        if (filter && hv_filter_prefers_scan(filter, work, ef, hops)) {
-            *abandoned = true;
-            return HOPVEC_OK;
-        }
-        hv_hit hit;
-        HV_TRY(hv_walk_step(work, &hit));
-        if (hit.node != HV_NONE)
-            HV_TRY(keep(work, &hit, ef, filter));
-    }
-    hv_shortlist_sort(&work->best);
-    return HOPVEC_OK;
-}
-
-hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
-                              bool *abandoned)
-{
-    if (!filter && ef <= MAX_NARROW_EF) {
-        HV_TRY(walk_nearest(work, level, ef, HV_WALK_NARROW, NULL, NULL));
-        if (work->best.count == ef || work->frontier.limit == INFINITY)
-            return HOPVEC_OK;
-    }
-    return walk_nearest(work, level, ef, HV_WALK_WIDE, filter, abandoned);
 }

@@ -15,6 +15,12 @@ typedef enum hv_walk_kind {
     HV_WALK_STREAM  /* Also has an exact visited set and exact distances. */
 } hv_walk_kind;
 
+/* Three times, as a node is often in the frontier that often. At most HV_MAX_WIDTH is allowed. */
+static inline size_t hv_narrow_width(size_t ef)
+{
+    return 3 * ef + 32;
+}
+
 /* Starts a walk to `level` from the workspace's probe. */
 hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, hv_walk_kind kind);
 
@@ -23,14 +29,6 @@ bool hv_walk_has_next(hv_workspace *work);
 
 /* Expands that node. Sets hit->node to HV_NONE unless it is live and on the level sought. */
 hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit);
-
-typedef struct hv_filter hv_filter;
-
-/* Walks until nothing left seems nearer than the `ef`th hit, and leaves the best `ef` in
- * work->best, nearest first. With a filter it gives up, setting `*abandoned`, once a scan would be
- * cheaper. */
-hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
-                              bool *abandoned);
 
 /* Starts to bring `bytes` of a record into the CPU's cache. `record` may be NULL. */
 static inline void hv_prefetch_record(const void *record, size_t offset, size_t bytes)

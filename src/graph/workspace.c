@@ -65,6 +65,7 @@ void hv_workspace_return(hv_workspace *work)
         return;
     hv_graph *graph = work->graph;
     atomic_fetch_add_explicit(&graph->hits, work->pins, memory_order_relaxed);
+    work->progress = NULL;
     work->pins = work->hops = work->bytes_read = 0;
     for (size_t nth = 0; nth < HV_WORKSPACES && grown_bytes(work) <= MAX_IDLE_BYTES; nth++) {
         hv_workspace *none = NULL;
@@ -79,8 +80,8 @@ void hv_workspace_free(hv_workspace *work)
 {
     if (!work)
         return;
-    void *blocks[] = {work->frontier.heap.items, work->hits.items,      work->best.items,
-                      work->ranked.items,   work->ids.items,       work->allowed.buckets,
+    void *blocks[] = {work->frontier.heap.items, work->hits.items, work->best.items,
+                      work->ranked.items,        work->ids.items,  work->allowed.buckets,
                       work->seen.buckets};
     for (size_t nth = 0; nth < sizeof blocks / sizeof *blocks; nth++)
         hv_release(work->memory, blocks[nth]);

@@ -35,7 +35,6 @@ struct hv_workspace {
     unsigned level; /* The level whose nodes it is after. */
     bool exact;     /* Hits need exact distances at once. */
     bool root_tried;
-    float here;
     const void *fetched; /* The record that the last hop prefetched. */
 
     hv_hits hits;
@@ -48,6 +47,10 @@ struct hv_workspace {
     /* Choosing links. */
     hv_record *record;
     uint8_t *signs;
+
+    /* Lets a long search be cancelled. It keeps reporting the same `done` and `total`. */
+    const hv_progress *progress;
+    uint64_t done, total, unreported;
 
     uint64_t pins, hops, bytes_read;
 };
@@ -65,6 +68,14 @@ static inline hopvec_status hv_work_pin(hv_workspace *work, uint32_t node, hv_ac
     hopvec_status status = hv_pool_pin(&work->graph->pool, node, access, pin);
     work->pins += status == HOPVEC_OK && !pin->missed;
     return status;
+}
+
+/* Call for each record, with no pin held. */
+static inline hopvec_status hv_work_tick(hv_workspace *work)
+{
+    if (!work->progress || ++work->unreported % 4096)
+        return HOPVEC_OK;
+    return hv_report(work->progress, work->done, work->total);
 }
 
 #endif

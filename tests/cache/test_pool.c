@@ -1,0 +1,215 @@
+/* The pool by itself, over a store of numbers: eviction order, scans, pins and write-back. */
+#include "cache/cache.h"
+#include "internal_api.h"
+#include "support/support.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NODES 4000
+#define RECORD_BYTES 4096
+
+typedef struct rig {
+    hv_pool pool;
+    hv_memory memory;
+    hopvec_cache *cache;
+    pthread_mutex_t writer;
+    uint32_t stored[NODES];
+    unsigned writes;
+} rig;
+
+static bool always(void *owner, uint32_t node)
+{
+    (void)owner;
+    (void)node;
+    return true;
+}
+
+static hopvec_status read_number(void *owner, uint32_t node, uint8_t *record)
+{
+    memcpy(record, &((rig *)owner)->stored[node], sizeof(uint32_t));
+    return HOPVEC_OK;
+}
+
+static hopvec_status write_number(void *owner, uint32_t node, const uint8_t *record)
+{
+    memcpy(&((rig *)owner)->stored[node], record, sizeof(uint32_t));
+    ((rig *)owner)->writes++;
+    return HOPVEC_OK;
+}
+
+static int set_up(void **state)
+{
+    hv_memory memory;
+    hv_memory_init(&memory, NULL);
+    rig *test = *state = hv_allocate_zeroed(&memory, 1, sizeof *test);
+    hopvec_cache_options options = HOPVEC_CACHE_OPTIONS_INIT;
+    hv_source source = {test, always, read_number, write_number, &test->writer};
+    options.cache_bytes = (size_t)2 << 20;
+    test->memory = memory;
+    for (uint32_t node = 0; node < NODES; node++)
+        test->stored[node] = node;
+    pthread_mutex_init(&test->writer, NULL);
+    require_ok(hopvec_cache_create(&options, &test->cache));
+    require_ok(hv_pool_attach(&test->pool, test->cache, &test->memory, RECORD_BYTES, &source));
+    require_ok(hv_pool_reserve(&test->pool, NODES));
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    rig *test = *state;
+    hv_pool_detach(&test->pool);
+    require(test->cache->used == 0);
+    hopvec_cache_release(test->cache);
+    hv_release(&test->memory, test);
+    return 0;
+}
+
+static uint32_t touch(rig *test, uint32_t node, hv_access access)
+{
+    hv_pin pin;
+    uint32_t value = 0;
+    require_ok(hv_pool_pin(&test->pool, node, access, &pin));
+    memcpy(&value, pin.record, sizeof value);
+    hv_pool_unpin(&test->pool, &pin);
+    require(test->cache->used <= test->cache->budget);
+    return value;
+}
+
+static bool is_resident(rig *test, uint32_t node)
+{
+    return hv_pool_peek(&test->pool, node) != NULL;
+}
+
+/* Returns the number of frames, all of them now in use by the first nodes. */
+static uint32_t fill(rig *test)
+{
+    uint32_t node = 0;
+    while (hv_pool_has_room(&test->pool))
+        touch(test, node++, HV_ACCESS_NORMAL);
+    require(node > 400 && test->pool.evictions == 0);
+    return node;
+}
+
+static void the_victim_is_the_least_recently_used_of_its_shard(void **state)
+{
+    rig *test = *state;
+    uint64_t random = 1, *used_at = allocate(NODES, sizeof *used_at), misses = 0;
+    uint32_t before[NODES / HV_SHARDS];
+    for (unsigned step = 0; step < 20000; step++) {
+        uint32_t node = random_below(&random, 1 + random_below(&random, 1500));
+        const hv_lru *shard = &test->pool.shards[test->pool.turn % HV_SHARDS];
+        size_t count = shard->count;
+        uint64_t oldest = UINT64_MAX;
+        for (size_t nth = 0; nth < count; nth++) {
+            before[nth] = shard->heap[nth].node;
+            oldest = used_at[before[nth]] < oldest ? used_at[before[nth]] : oldest;
+        }
+        bool hit = is_resident(test, node); /* Hits between two misses count as simultaneous. */
+        require(touch(test, node, HV_ACCESS_NORMAL) == node);
+        for (size_t nth = 0; nth < count; nth++)
+            require(is_resident(test, before[nth]) || used_at[before[nth]] == oldest);
+        misses += !hit;
+        used_at[node] = 2 * misses + hit;
+    }
+    require(test->pool.misses == misses && test->pool.evictions == misses - test->pool.frames);
+    free(used_at);
+}
+
+static void a_scan_leaves_the_hot_set_alone(void **state)
+{
+    rig *test = *state;
+    uint32_t frames = fill(test), lost = 0;
+    for (uint32_t node = 0; node < NODES; node++)
+        require(touch(test, node, HV_ACCESS_SCAN) == node);
+    for (uint32_t node = 0; node < frames; node++)
+        lost += !is_resident(test, node);
+    require(lost <= HV_SHARDS);
+}
+
+static void a_pinned_record_stays(void **state)
+{
+    rig *test = *state;
+    hv_pin pin;
+    require_ok(hv_pool_pin(&test->pool, 0, HV_ACCESS_NORMAL, &pin));
+    for (uint32_t node = 1; node < NODES; node++)
+        touch(test, node, HV_ACCESS_NORMAL);
+    require(hv_pool_peek(&test->pool, 0) == pin.record && !is_resident(test, 1));
+    hv_pool_unpin(&test->pool, &pin);
+}
+
+static void change(rig *test, uint32_t node, uint32_t value)
+{
+    uint8_t *record = NULL;
+    require_ok(hv_pool_begin_change(&test->pool, node, node % 2, &record));
+    memcpy(record, &value, sizeof value);
+    hv_pool_end_change(&test->pool, node);
+}
+
+static void changes_are_written_back_by_the_writer_alone(void **state)
+{
+    rig *test = *state;
+    for (uint32_t node = 0; node < NODES; node++)
+        change(test, node, node + 1);
+    unsigned writes = test->writes;
+    require(writes > 0 && writes < NODES);
+    for (uint32_t node = 0; node < NODES; node++)
+        require(touch(test, node, HV_ACCESS_NORMAL) == node + 1);
+    require(test->writes == writes);
+    require_ok(hv_pool_write_all(&test->pool));
+    require(test->writes == NODES);
+    for (uint32_t node = 0; node < NODES; node++)
+        require(test->stored[node] == node + 1);
+}
+
+static void shrinking_keeps_the_recent_and_the_changed(void **state)
+{
+    rig *test = *state;
+    uint32_t frames = fill(test);
+    for (uint32_t node = frames - 100; node < frames; node++) /* These lie in the newest slabs. */
+        touch(test, node, HV_ACCESS_NORMAL);
+    for (uint32_t node = frames - 20; node < frames; node++)
+        change(test, node, 7);
+    require_ok(hopvec_cache_resize(test->cache, HOPVEC_MIN_CACHE_BYTES));
+    require(test->cache->used <= HOPVEC_MIN_CACHE_BYTES && test->writes == 0);
+    for (uint32_t node = frames - 100; node < frames; node++) {
+        require(is_resident(test, node));
+        require(touch(test, node, HV_ACCESS_NORMAL) == (node < frames - 20 ? node : 7));
+    }
+}
+
+static void shrinking_writes_back_when_it_must(void **state)
+{
+    rig *test = *state;
+    for (uint32_t node = 0; node < 350; node++)
+        change(test, node, node + 1);
+    require_ok(hopvec_cache_resize(test->cache, HOPVEC_MIN_CACHE_BYTES));
+    for (uint32_t node = 0; node < 350; node++)
+        require(touch(test, node, HV_ACCESS_NORMAL) == node + 1);
+}
+
+static void the_baseline_policy_discards_everything(void **state)
+{
+    rig *test = *state;
+    hv_cache_use_discard_all(test->cache, true);
+    uint32_t frames = fill(test);
+    touch(test, frames, HV_ACCESS_NORMAL);
+    require(test->pool.evictions == frames && !is_resident(test, frames - 1));
+}
+
+#define pool_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        pool_test(the_victim_is_the_least_recently_used_of_its_shard),
+        pool_test(a_scan_leaves_the_hot_set_alone),
+        pool_test(a_pinned_record_stays),
+        pool_test(changes_are_written_back_by_the_writer_alone),
+        pool_test(shrinking_keeps_the_recent_and_the_changed),
+        pool_test(shrinking_writes_back_when_it_must),
+        pool_test(the_baseline_policy_discards_everything),
+    };
+    return run_scratch_tests(tests, argc, argv);
+}

@@ -1,0 +1,5 @@
+add_library(hopvec_corpus STATIC corpus.c)
+target_link_libraries(hopvec_corpus PUBLIC hopvec_support PRIVATE hopvec_warnings)
+foreach(name shapes churn search filter vectors)
+  hopvec_add_test(test_graph_${name} SOURCES test_${name}.c LIBRARIES hopvec_corpus LABELS graph)
+endforeach()

@@ -1,0 +1,210 @@
+/* Test vectors and the exact answers for them. */
+#include "graph/corpus.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SUBSPACE 16
+
+float gaussian(corpus *set)
+{
+    float sum = 0; /* Of four uniform numbers, which is near enough. */
+    uint64_t bits = random_next(&set->random);
+    for (int part = 0; part < 4; part++, bits >>= 16)
+        sum += (float)(bits & 0xffff) / 65535 - 0.5f;
+    return sum * 1.7320508f;
+}
+
+void draw(corpus *set, float *vector)
+{
+    for (size_t i = 0; i < set->dim; i++)
+        vector[i] = set->basis ? 0 : gaussian(set);
+    for (size_t axis = 0; set->basis && axis < SUBSPACE; axis++) {
+        float weight = gaussian(set) / 4;
+        for (size_t i = 0; i < set->dim; i++)
+            vector[i] += weight * set->basis[axis * set->dim + i];
+    }
+}
+
+float *row_of(const corpus *set, size_t id)
+{
+    return set->rows + id * set->dim;
+}
+
+float *query_of(const corpus *set, size_t nth)
+{
+    return set->queries + nth * set->dim;
+}
+
+corpus *corpus_make(size_t count, uint32_t dim, hopvec_metric metric, bool no_sketches)
+{
+    corpus *set = allocate(1, sizeof *set);
+    *set = (corpus){.options = HOPVEC_OPTIONS_INIT, .dim = dim, .count = count, .random = dim};
+    set->options.dim = dim;
+    set->options.metric = metric;
+    set->options.no_sketches = no_sketches;
+    set->query_count = scaled(100, 20);
+    set->rows = allocate(count + set->query_count, dim * sizeof(float));
+    set->queries = row_of(set, count);
+    set->present = allocate(count, sizeof(bool));
+    if (dim > 32) {
+        set->basis = allocate(SUBSPACE, dim * sizeof(float));
+        for (size_t i = 0; i < SUBSPACE * set->dim; i++)
+            set->basis[i] = gaussian(set);
+    }
+    for (size_t id = 0; id < count + set->query_count; id++)
+        draw(set, row_of(set, id));
+    return set;
+}
+
+void corpus_free(corpus *set)
+{
+    hopvec_close(set->index);
+    free(set->rows);
+    free(set->present);
+    free(set->basis);
+    free(set);
+}
+
+void for_each_shape(const char *name, size_t count, hopvec_metric metric, void (*test)(corpus *))
+{
+    for (unsigned shape = 0; shape < 4; shape++) {
+        corpus *set = corpus_make(count, shape & 1 ? 256 : 32, metric, shape & 2);
+        describe_case("%s, %zu dimensions, sketches %s", name, set->dim, shape & 2 ? "off" : "on");
+        test(set);
+        if (set->index)
+            require_ok(hopvec_check(set->index, NULL));
+        corpus_free(set);
+    }
+}
+
+void shuffle(corpus *set, uint64_t *values, size_t count)
+{
+    for (size_t left = count; left > 1; left--) {
+        size_t pick = random_below(&set->random, left);
+        uint64_t value = values[pick];
+        values[pick] = values[left - 1];
+        values[left - 1] = value;
+    }
+}
+
+uint64_t *all_ids(const corpus *set)
+{
+    uint64_t *ids = allocate(set->count, sizeof *ids);
+    for (size_t id = 0; id < set->count; id++)
+        ids[id] = id;
+    return ids;
+}
+
+void put(corpus *set, uint64_t id)
+{
+    require_ok(hopvec_add(set->index, id, row_of(set, id), set->dim));
+    set->present[id] = true;
+}
+
+void drop(corpus *set, uint64_t id)
+{
+    bool removed = false;
+    require_ok(hopvec_remove(set->index, id, &removed));
+    require(removed == set->present[id]);
+    set->present[id] = false;
+}
+
+void build(corpus *set, const char *path, const uint64_t *order)
+{
+    hopvec_close(set->index);
+    require_ok(hopvec_create(path, &set->options, &set->index));
+    for (size_t nth = 0; nth < set->count; nth++)
+        put(set, order ? order[nth] : nth);
+}
+
+double distance_to(const corpus *set, const float *query, uint64_t id)
+{
+    return true_distance(set->options.metric, query, row_of(set, id), set->dim);
+}
+
+static int ascending(const void *one, const void *other)
+{
+    double a = *(const double *)one, b = *(const double *)other;
+    return (a > b) - (a < b);
+}
+
+size_t true_distances(const corpus *set, const float *query, const bool *passes, double *distances)
+{
+    size_t count = 0;
+    for (size_t id = 0; id < set->count; id++)
+        if (set->present[id] && (!passes || passes[id]))
+            distances[count++] = distance_to(set, query, id);
+    qsort(distances, count, sizeof *distances, ascending);
+    return count;
+}
+
+double recall_at(corpus *set, size_t k, const hopvec_search_options *options, const bool *passes)
+{
+    double *truth = allocate(set->count, sizeof *truth);
+    uint64_t *ids = allocate(k, sizeof *ids);
+    float *distances = allocate(k, sizeof *distances);
+    size_t *last_seen = allocate(set->count, sizeof *last_seen), hits = 0, total = 0, found = 0;
+    for (size_t nth = 0; nth < set->query_count; nth++) {
+        const float *query = query_of(set, nth);
+        size_t matches = true_distances(set, query, passes, truth);
+        require_ok(hopvec_search(set->index, query, set->dim, k, options, ids, distances, &found));
+        require(found == (k < matches ? k : matches));
+        for (size_t at = 0; at < found; at++) {
+            require(ids[at] < set->count && set->present[ids[at]] && (!passes || passes[ids[at]]));
+            require(last_seen[ids[at]] != nth + 1);
+            last_seen[ids[at]] = nth + 1;
+            double distance = distance_to(set, query, ids[at]);
+            double scale = fmax(fabs(truth[0]), fabs(truth[matches - 1]));
+            require(fabs(distances[at] - distance) <= 1e-4 * scale + 1e-6);
+            require(at == 0 || distances[at - 1] <= distances[at]);
+            hits += distance <= truth[found - 1] + 1e-7 * scale;
+        }
+        total += found;
+    }
+    free(truth);
+    free(ids);
+    free(distances);
+    free(last_seen);
+    return total ? (double)hits / (double)total : 1;
+}
+
+double recall(corpus *set)
+{
+    return recall_at(set, K, NULL, NULL);
+}
+
+double self_recall(corpus *set)
+{
+    size_t hits = 0, total = 0, found = 0;
+    for (size_t id = 0; id < set->count; id++) {
+        uint64_t nearest = 0;
+        if (!set->present[id])
+            continue;
+        require_ok(
+            hopvec_search(set->index, row_of(set, id), set->dim, 1, NULL, &nearest, NULL, &found));
+        hits += nearest == id || distance_to(set, row_of(set, id), nearest) <= 1e-7;
+        total++;
+    }
+    return (double)hits / (double)total;
+}
+
+double search_cost(corpus *set)
+{
+    uint64_t ids[K], before = stats_of(set->index).hops;
+    size_t found = 0;
+    for (size_t nth = 0; nth < set->query_count; nth++)
+        require_ok(
+            hopvec_search(set->index, query_of(set, nth), set->dim, K, NULL, ids, NULL, &found));
+    return (double)(stats_of(set->index).hops - before) / (double)set->query_count;
+}
+
+void check_at_least(double value, double least, const char *what, const char *file, int line)
+{
+    if (getenv("HOPVEC_TEST_VERBOSE"))
+        printf("line %d: %s = %.4f, least %.4f\n", line, what, value, least);
+    if (!(value >= least) && !getenv("HOPVEC_TEST_VERBOSE"))
+        fail_at(file, line, "%s is %.4f, but should be at least %.4f", what, value, least);
+}
