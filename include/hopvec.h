@@ -47,6 +47,9 @@ extern "C" {
 #define HOPVEC_VERSION "1.0.0"
 #define HOPVEC_FORMAT_VERSION 1
 
+#define HOPVEC_DEFAULT_EF 64
+#define HOPVEC_DEFAULT_EF_CONSTRUCTION 48
+
 #define HOPVEC_MAX_DIM 16383
 #define HOPVEC_MAX_VECTORS 2000000000u
 #define HOPVEC_MAX_EF 1000000u
@@ -124,7 +127,7 @@ typedef struct hopvec_options {
     hopvec_metric metric;
     hopvec_vector_type vector_type;
     bool no_sketches;         /* Smaller records and slower searches. */
-    uint32_t ef_construction; /* Neighbours considered for a new vector. Default 48. */
+    uint32_t ef_construction; /* Neighbours considered for a new vector. */
     uint64_t seed;            /* One thread, seed and kernel give the same graph every time. */
 
     /* For this handle. An index that sets none of `cache`, `cache_bytes`, `pages` and `allocator`
@@ -191,7 +194,7 @@ typedef bool (*hopvec_filter_fn)(void *context, uint64_t id);
 
 typedef struct hopvec_search_options {
     size_t struct_size;
-    uint32_t ef; /* Effort: more is slower and more accurate. Default 64; never less than k. */
+    uint32_t ef; /* Effort: more is slower and more accurate. Never less than k. */
     bool exact;  /* Measure every vector instead of walking the graph. */
 
     /* Filters; a result passes both. They switch to an exact scan when that is cheaper. */

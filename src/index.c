@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-#define DEFAULT_EF_CONSTRUCTION 48
-
 static hopvec_status refuse_if_broken(const hopvec_index *index)
 {
     if (!index->broken)
@@ -195,7 +193,7 @@ static hopvec_status create(const char *path, const hopvec_options *options, hop
         options->no_sketches ? 0 : hv_default_sketch_bits(options->dim));
     graph->seed = options->seed;
     graph->ef_construction =
-        options->ef_construction ? options->ef_construction : DEFAULT_EF_CONSTRUCTION;
+        options->ef_construction ? options->ef_construction : HOPVEC_DEFAULT_EF_CONSTRUCTION;
     if (path)
         HV_TRY(hv_file_create(path, NULL, graph->layout.bytes, &index->memory, &index->file));
     else if (options->store)

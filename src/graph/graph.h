@@ -16,7 +16,6 @@
 #include "graph/nodes.h"
 #include "graph/rotation.h"
 
-#define HV_DEFAULT_EF 64
 #define HV_RECENT 256    /* The writer remembers this many of the newest nodes. */
 #define HV_WORKSPACES 16 /* Kept between calls. */
 

@@ -1,0 +1,39 @@
+# Shortcuts over CMake's presets. Each installs the Debian packages that it lacks, saying so.
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN 2>/dev/null || echo 2)
+TOOLS = build-essential cmake
+TEST_TOOLS = $(TOOLS) libcmocka-dev zlib1g-dev
+
+define build
+	@cmake --preset $(1) --log-level=WARNING >/dev/null
+	@cmake --build --preset $(1) -j $(JOBS) -- -s
+endef
+
+.PHONY: all bench compare test test-asan test-tsan test-cross test-install test-python test-sql \
+        lint clean
+
+all:
+	@scripts/need-packages $(TOOLS)
+	$(call build,release)
+
+# For other data or workloads: make bench ARGS="--dataset fashion-mnist"
+bench:
+	@scripts/need-packages $(TOOLS) zlib1g-dev libopenblas-dev \
+	    $(if $(findstring fashion-mnist,$(ARGS)),dataset-fashion-mnist)
+	$(call build,release)
+	@build/release/bin/hopvec-bench $(ARGS)
+
+test:
+	@scripts/need-packages $(TEST_TOOLS)
+	$(call build,test)
+	@ctest --preset test -j $(JOBS) $(ARGS)
+
+test-asan test-tsan: test-%:
+	@scripts/need-packages $(TEST_TOOLS) clang libclang-rt-dev
+	$(call build,$*)
+	@ctest --preset $* -j $(JOBS) $(ARGS)
+
+compare lint test-cross test-install test-python test-sql:
+	@scripts/$@ $(ARGS)
+
+clean:
+	rm -rf build
