@@ -260,12 +260,12 @@ def test_threads_with_their_own_connections(db, path):
     assert_holds(db, {rowid: vector(rowid) for rowid in range(100)})
 
 
-def random_statement(source, dim):
+def random_statement(source):
     def rowid():
         return source.randrange(60)
 
     def value():
-        return f"x'{vector(source.randrange(200), dim).hex()}'"
+        return f"sample({source.randrange(200)})"
 
     conflict = source.choice(["ABORT", "IGNORE", "REPLACE", "FAIL", "ROLLBACK"] + ["REPLACE"] * 3)
     savepoint = source.choice("ab")
@@ -304,6 +304,8 @@ def test_random_statements_act_as_on_an_ordinary_table(tmp_path, seed, dim):
     source = random.Random(seed)
     names = ("real.db", "model.db")
     pairs = [[connect(tmp_path / name) for name in names] for _ in range(2)]
+    for db in pairs[0] + pairs[1]:
+        db.createscalarfunction("sample", lambda nth: vector(nth, dim), 1)
     real, model = pairs[0]
     real.execute(f"CREATE VIRTUAL TABLE t USING hopvec(dim={dim}, cache_bytes='1M')")
     model.execute("CREATE TABLE t(id INTEGER PRIMARY KEY, vector)")
@@ -316,7 +318,7 @@ def test_random_statements_act_as_on_an_ordinary_table(tmp_path, seed, dim):
     for step in range(600 if dim == 8 else 250):
         if real.getautocommit():
             real, model = source.choice(pairs)
-        sql = random_statement(source, dim)
+        sql = random_statement(source)
         assert outcome(real, sql) == outcome(model, sql), (step, sql)
         if source.random() < 0.2:
             assert_holds(real, dict(rows(model, "SELECT rowid, vector FROM t")), "t")
