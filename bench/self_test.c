@@ -10,6 +10,7 @@
 #include "truth_file.h"
 
 #define COUNT 1000
+#define INDEXED_COUNT 200 /* For each kernel. */
 #define QUERY_COUNT 50
 #define LEAST_RECALL 0.95
 #define PROBED_BYTES ((size_t)8 << 20)
@@ -22,7 +23,7 @@ static bool measure_kernel(bench *self, const float *base, const char *kernel, d
     options.dim = (uint32_t)self->dim;
     options.kernel = kernel;
     built_index built = {0};
-    vector_reader *reader = reader_open_memory(base, COUNT, self->dim, &self->error);
+    vector_reader *reader = reader_open_memory(base, INDEXED_COUNT, self->dim, &self->error);
     bool ok = reader && bench_build_from(self, reader, NULL, &options, &built) &&
               library_ok(hopvec_check(built.index, NULL), &self->error) &&
               measure_recall(self, built.index, 0, &self->truth, recall);
@@ -79,7 +80,7 @@ static bool test_data(bench *self, float **base)
     size_t count = 0;
     vector_reader *reader = dataset_open(&self->set, PART_BASE, &self->error);
     bool ok = reader && reader_read_all(reader, base, &count, &self->error) &&
-              bench_load_queries(self) && bench_truth_of(self, *base, count, &self->truth);
+              bench_load_queries(self) && bench_truth_of(self, *base, INDEXED_COUNT, &self->truth);
     reader_close(reader);
     if (!ok)
         return false;

@@ -8,7 +8,7 @@
 #include "progress.h"
 
 #define BATCH_BYTES ((size_t)8 << 20)
-#define MAX_BATCH_ROWS 16384
+#define MAX_BATCH_ROWS 4096
 
 hopvec_options index_settings_options(const index_settings *settings)
 {

@@ -14,6 +14,7 @@
 #endif
 
 #define QUICKLY "--repeat 2 --seconds 0.005 "
+#define TINY QUICKLY "--dataset ref16 --count 90 --query-count 20 "
 #define SMALL QUICKLY "--dataset ref64 --count 1500 --query-count 50 "
 
 static outcome run_driver(const char *arguments)
@@ -200,6 +201,16 @@ static void tiny_sets_run_and_bad_requests_are_explained(void **state)
     assert_contains(run_driver("--help").out, "--cache-sweep");
 }
 
+/* All that an emulator has time for. */
+static void each_workload_runs_on_a_tiny_set(void **state)
+{
+    (void)state;
+    assert_true(json_number(section_of(TINY "--cache 1M", "budget"), "same_results"));
+    assert_true(json_number(section_of(TINY "--ladder", "ladder"), "recall") >= 0.95);
+    assert_true(json_number(section_of(TINY "--churn --rounds 1", "churn"), "recall") >= 0.95);
+    assert_true(json_number(section_of(TINY "--soak 0.1", "soak"), "ok"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,7 +224,11 @@ int main(void)
         in_scratch_folder(churn_keeps_recall_and_compacts),
         in_scratch_folder(a_short_soak_finds_no_fault),
         in_scratch_folder(the_self_test_passes),
+    };
+    const struct CMUnitTest quick_tests[] = {
+        in_scratch_folder(each_workload_runs_on_a_tiny_set),
         in_scratch_folder(tiny_sets_run_and_bad_requests_are_explained),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(quick_tests, NULL, NULL);
+    return must_be_quick() ? failures : failures + cmocka_run_group_tests(tests, NULL, NULL);
 }

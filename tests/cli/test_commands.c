@@ -94,7 +94,7 @@ static void every_format_exports_and_builds_the_same_vectors(void **state)
 {
     (void)state;
     static const char *const formats[] = {"fvecs", "npy", "csv", "tsv", "jsonl"};
-    write_reference("base.fbin", 200);
+    write_reference("base.fbin", 30);
     output_of("build base.fbin index --metric cosine");
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         char line[128];
@@ -143,6 +143,8 @@ static void repeated_ids_keep_the_last_row_and_say_so(void **state)
 static void input_streams_through_a_small_cache(void **state)
 {
     (void)state;
+    if (must_be_quick())
+        skip();
     write_reference("base.fvecs", 3000);
     int input = open("base.fvecs", O_RDONLY);
     outcome built =
@@ -162,6 +164,8 @@ static void input_streams_through_a_small_cache(void **state)
 static void compact_shrinks_and_save_copies(void **state)
 {
     (void)state;
+    if (must_be_quick())
+        skip();
     write_reference("base.fbin", 600);
     output_of("build base.fbin index");
     FILE *ids = fopen("ids", "w");

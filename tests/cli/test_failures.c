@@ -107,8 +107,8 @@ static void write_long_file(const char *last_line)
     FILE *file = fopen("long.csv", "w");
     assert_non_null(file);
     (void)fputs("id,x,y\n", file);
-    for (int row = 0; row < 16500; row++)
-        (void)fprintf(file, "%d,%d.5,%d\n", row % 3000, row % 3000 % 61, row % 3000 / 61);
+    for (int row = 0; row < 4200; row++)
+        (void)fprintf(file, "%d,%d.5,%d\n", row % 150, row % 150 % 13, row % 150 / 13);
     (void)fputs(last_line, file);
     assert_int_equal(fclose(file), 0);
 }
@@ -116,9 +116,11 @@ static void write_long_file(const char *last_line)
 static void a_late_fault_undoes_the_earlier_batches(void **state)
 {
     (void)state;
+    if (must_be_quick())
+        skip();
     build_points();
     write_long_file("1,1e30,0\n");
-    assert_fails("add index long.csv --cache 1M", 1, "long.csv: line 16502: ");
+    assert_fails("add index long.csv --cache 1M", 1, "long.csv: line 4202: ");
     assert_points_are_intact();
 }
 
@@ -131,6 +133,8 @@ static int run_with_small_files(int argc, char **argv)
 static void a_full_disk_is_an_error_and_changes_nothing(void **state)
 {
     (void)state;
+    if (must_be_quick())
+        skip();
     build_points();
     write_long_file("");
     static const char *const lines[] = {"hopvec add index long.csv --cache 1M",

@@ -61,6 +61,11 @@ size_t count_files(void)
     return count;
 }
 
+bool must_be_quick(void)
+{
+    return getenv("HOPVEC_TEST_QUICK") != NULL;
+}
+
 void write_bytes(const char *path, const void *bytes, size_t size)
 {
     FILE *file = fopen(path, "wb");

@@ -18,6 +18,9 @@ int enter_folder(void **state);
 int leave_folder(void **state);
 size_t count_files(void);
 
+/* Whether HOPVEC_TEST_QUICK asks for less work, as under an emulator. */
+bool must_be_quick(void);
+
 void write_bytes(const char *path, const void *bytes, size_t size);
 void write_text(const char *path, const char *text);
 
