@@ -38,7 +38,6 @@ int main(void)
         TRACE(formats[i], kernels->subtract[i](elements, DIM, 1, 0, query, out));
     }
     TRACE("scan", kernels->scan(codes, tables, DIM, (hv_table_scale){1, 0}, codes, products));
-    TRACE("set_lane", kernels->set_lane(codes, DIM, 5, tables));
     TRACE("estimate", kernels->estimate(products, query, other, 1, 1, out));
     TRACE("make_tables", kernels->make_tables(query, DIM, tables));
     TRACE("sign", kernels->sign(query, other, DIM, codes, out));

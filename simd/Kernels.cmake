@@ -1,5 +1,6 @@
 # Adds the kernels to hopvec_objects. Only a kernel's own file gets its instruction set's flags, so
 # one binary runs on every CPU of its family.
+include(CheckCCompilerFlag)
 include(CheckSymbolExists)
 
 function(hopvec_add_kernel file)
@@ -25,6 +26,12 @@ endif()
 check_symbol_exists(__powerpc64__ "" HOPVEC_POWER)
 if(HOPVEC_POWER)
   target_compile_definitions(hopvec_objects PRIVATE HV_KERNELS_POWER)
+  # Clang can make a comparison of vectors give one truth value, as XL did. Ours want one a lane.
+  check_c_compiler_flag(-faltivec-src-compat=mixed HOPVEC_HAS_ALTIVEC_COMPAT)
+  if(HOPVEC_HAS_ALTIVEC_COMPAT)
+    target_compile_options(hopvec_objects PRIVATE -faltivec-src-compat=mixed
+                           -Wno-deprecated-altivec-src-compat)
+  endif()
   hopvec_add_kernel(power8.c -mcpu=power8 -maltivec -mvsx)
   hopvec_add_kernel(power9.c -mcpu=power9 -maltivec -mvsx)
   return()

@@ -186,15 +186,24 @@ static hv_table_scale make_tables(const float *rotated, size_t bits, uint8_t *ta
     return scale;
 }
 
-/* A register of 32-bit words, at any address. */
+#if LANES == 4
+
+/* With one table to a register, rewriting whole registers is no faster than bytes. */
+static void set_lane(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *signs)
+{
+    hv_scalar_kernels.set_lane(codes, bits, lane, signs);
+}
+
+#else
+
+/* A register of little-endian 32-bit words, at any address. */
 typedef uint32_t code_words __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 
 /* Each quad holds one table's codes, and takes its four bits from a word of 32 signs. */
 static void set_lane(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *signs)
 {
     static const uint32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    unsigned byte = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? lane % 4 : 3 - lane % 4;
-    unsigned position = 8 * byte + lane / 16 * 4;
+    unsigned position = lane % 4 * 8 + lane / 16 * 4;
     code_words number = *(const code_words *)numbers, first_bit = number & ~3u;
     code_words mask = (code_words)((number & 3) == lane % 16 / 4) & 15u << position;
     HV_ROLLED
@@ -207,6 +216,8 @@ static void set_lane(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *
         }
     }
 }
+
+#endif
 
 static uint32_t estimate(const float *products, const float *base, const float *slope, float center,
                          float bound, float estimates[HV_LINKS])
