@@ -27,6 +27,8 @@ ROWS = {
 }
 # Unless --systems names others, only these run k100, the curve and ref128.
 LEADING_SYSTEMS = ("hopvec-f32", "hnswlib-m16", "symqg-f32-d32")
+# Only when --systems names it: on wordnet it is slower than M=16 at both recalls.
+SPARE_SYSTEMS = ("hnswlib-m32",)
 
 
 def words(text: str) -> list[str]:
@@ -42,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--datasets", type=words, default=list(DATASETS), help=",".join(DATASETS))
     add("--systems", type=words, help="names or patterns, such as hopvec-f32,'symqg-*'")
+    add("--skip", type=words, default=[], help="systems to leave out, in the same form")
     add("--rows", type=words, default=list(ROWS), help=",".join(ROWS))
     add("--runs", type=int, default=5, help="interleaved runs (5)")
     add("--threads", type=int, default=1, help="for every build (1)")
@@ -55,7 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--native", type=Path, help=argparse.SUPPRESS)  # These two are for scripts/compare.
     add("--list-missing", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    for pattern in arguments.systems or []:
+    for pattern in (arguments.systems or []) + arguments.skip:
         if not fnmatch.filter([system.name for system in SYSTEMS], pattern):
             parser.error(f"no system matches {pattern!r}")
     for row in arguments.rows:
@@ -66,14 +69,20 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def matches(system: System, patterns: list[str]) -> bool:
+    return any(fnmatch.fnmatch(system.name, pattern) for pattern in patterns)
+
+
 def make_plan(dataset: Dataset, arguments: argparse.Namespace) -> dict[Entry, list[Goal]]:
     def chosen(system: System, row: str) -> bool:
         if arguments.native:
             return system.name in native.SYSTEMS and row != "curve"
+        if matches(system, arguments.skip):
+            return False
         if arguments.systems:
-            return any(fnmatch.fnmatch(system.name, pattern) for pattern in arguments.systems)
+            return matches(system, arguments.systems)
         everyone = row in ("0.95", "0.99") and dataset.name != "ref128"
-        return everyone or system.name in LEADING_SYSTEMS
+        return system.name in LEADING_SYSTEMS or (everyone and system.name not in SPARE_SYSTEMS)
 
     plan = {}
     for listed in SYSTEMS:

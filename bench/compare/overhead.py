@@ -1,4 +1,4 @@
-"""Bounds the time that the binding adds to a search: all that a call takes on an empty index.
+"""The time that the binding adds to a search: one query a call, less the same in a batch.
 
 Run it as `python bench/compare/overhead.py`.
 """
@@ -10,15 +10,27 @@ import numpy as np
 
 import hopvec
 
-CALLS = 20_000
+BATCH = 200
+REPEATS = 25
+RUNS = 9
 
 
 def main() -> None:
+    vectors = np.random.default_rng(1).normal(size=(BATCH, 768)).astype(np.float32)
     index = hopvec.Index(768)
+    index.add(range(10), vectors[:10])
+
+    def microseconds(statement: str, queries: object) -> float:
+        names = {"index": index, "queries": queries}
+        return timeit.timeit(statement, number=REPEATS, globals=names) / REPEATS / BATCH * 1e6
+
     for dtype in (np.float32, np.float64):
-        names = {"index": index, "query": np.ones(768, dtype)}
-        runs = timeit.repeat("index.search(query, k=10)", number=CALLS, repeat=5, globals=names)
-        print(f"{np.dtype(dtype)} query: {statistics.median(runs) / CALLS * 1e6:.2f} µs a call")
+        added = [
+            microseconds("for q in queries: index.search(q, k=10)", list(vectors.astype(dtype)))
+            - microseconds("index.search_batch(queries, k=10)", vectors)
+            for _ in range(RUNS)
+        ]
+        print(f"{np.dtype(dtype)} query: adds {statistics.median(added):.2f} µs")
 
 
 if __name__ == "__main__":

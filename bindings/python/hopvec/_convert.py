@@ -49,7 +49,7 @@ def to_id(value: Any) -> int:
     if isinstance(value, float | np.floating):
         # Past its mantissa, a float may already have been rounded to another id.
         limit = 2.0 ** (np.finfo(type(value)).nmant + 1)
-        if not (abs(value) < limit and value == np.floor(value)):
+        if not (abs(float(value)) < limit and value == np.floor(value)):
             raise InvalidError(f"id {value} is not an exact whole number")
         value = int(value)
     if isinstance(value, bool | np.bool_):
