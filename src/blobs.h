@@ -55,7 +55,8 @@ hopvec_status hv_flush(hopvec_index *index);
 hopvec_status hv_write_copy(hopvec_index *index, const hopvec_store *file_store,
                             const hv_progress *progress);
 
-/* load.c, with the gate closed: makes the graph what `meta` describes. Keeps unchanged records. */
-hopvec_status hv_load(hopvec_index *index, const hv_meta *meta);
+/* load.c, with the gate closed: makes the graph what `meta` describes. Keeps unchanged records,
+ * and unless the node table is `unsound` after a failed load, its unchanged pages too. */
+hopvec_status hv_load(hopvec_index *index, const hv_meta *meta, bool unsound);
 
 #endif

@@ -100,7 +100,7 @@ hopvec_status hv_flush(hopvec_index *index)
         if (nodes->pages[page].dirty) {
             HV_TRY(remove_freed_records(index, page));
             HV_TRY(put_page(index, NULL, &numbers, page));
-            nodes->pages[page] = (hv_page){.checksum = hv_load64(index->blob)};
+            nodes->pages[page] = (hv_page){.checksum = hv_load64(index->blob), .suspect = true};
         }
         page_sum += nodes->pages[page].checksum;
     }

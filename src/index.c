@@ -237,7 +237,7 @@ static hopvec_status open_existing(const char *path, const hopvec_options *optio
     graph->seed = meta.seed;
     graph->ef_construction = meta.ef_construction;
     HV_TRY(start_graph(index));
-    return hv_load(index, &meta);
+    return hv_load(index, &meta, true);
 }
 
 static hopvec_status make_index(hopvec_status (*make)(const char *, const hopvec_options *,

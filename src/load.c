@@ -26,37 +26,80 @@ static void set_entry(hv_graph *graph, uint32_t node, const uint8_t *at)
     atomic_store_explicit(&entry->next, hv_load32(at + 12), RELAXED);
     atomic_store_explicit(&entry->state, at[20], RELAXED);
     atomic_store_explicit(&entry->level, at[21], RELAXED);
-    entry->stamp = at[20] == HV_ALIAS ? HV_NONE : stamp;
-    entry->children = 0;
+    entry->stamp = stamp;
     entry->stored = at[20] >= HV_LIVE;
 }
 
-static hopvec_status load_pages(hopvec_index *index, const hv_meta *meta)
+typedef struct loader {
+    hopvec_index *index;
+    uint32_t limit;   /* The new one. */
+    size_t same_size; /* Pages before this one are full, in the old table and in the new. */
+    bool mapped;      /* The id map has the old table's ids. */
+} loader;
+
+static void replace_entry(const loader *load, uint32_t node, const uint8_t *at)
+{
+    hv_graph *graph = &load->index->graph;
+    if (load->mapped && hv_owner(&graph->nodes, node) != HV_NONE)
+        hv_nodes_unmap_id(&graph->nodes, hv_node_at(&graph->nodes, node)->id);
+    set_entry(graph, node, at);
+}
+
+static size_t end_of_page(const hv_nodes *nodes, size_t page, uint32_t limit)
+{
+    size_t end = (page + 1) * nodes->per_page;
+    return end < limit ? end : limit;
+}
+
+/* Leaves the page suspect, and dirty if its entries were replaced. */
+static hopvec_status load_page(const loader *load, size_t page)
+{
+    hopvec_index *index = load->index;
+    hv_nodes *nodes = &index->graph.nodes;
+    size_t first = page * nodes->per_page, end = end_of_page(nodes, page, load->limit);
+    HV_TRY(hv_get_blob(index, hv_page_key(page), 0, index->blob));
+    HV_TRY(hv_graph_reserve(&index->graph, end));
+    if (nodes->limit < end) /* So that the next try sees them, should this one fail. */
+        nodes->limit = (uint32_t)end;
+    uint64_t checksum = hv_load64(index->blob);
+    hv_page *known = &nodes->pages[page];
+    bool differs = page >= load->same_size || known->dirty || known->checksum != checksum;
+    for (size_t node = first; differs && node < end; node++)
+        replace_entry(load, (uint32_t)node,
+                      index->blob + sizeof(uint64_t) + (node - first) * HV_ENTRY_BYTES);
+    *known = (hv_page){.checksum = checksum, .dirty = differs, .suspect = true};
+    return HOPVEC_OK;
+}
+
+/* Reads the pages that this handle has changed. After a rollback they are all that differ, which
+ * the sum of the checksums proves; otherwise a second round reads the rest. */
+static hopvec_status load_pages(hopvec_index *index, const hv_meta *meta, bool unsound)
 {
     static const uint8_t free_entry[HV_ENTRY_BYTES];
-    hv_graph *graph = &index->graph;
-    hv_nodes *nodes = &graph->nodes;
-    uint64_t page_sum = 0;
-    for (uint32_t node = meta->node_limit; node < nodes->limit; node++)
-        set_entry(graph, node, free_entry);
-    for (size_t page = 0, first = 0; first < meta->node_limit; page++, first += nodes->per_page) {
-        size_t end = first + nodes->per_page;
-        end = end < meta->node_limit ? end : meta->node_limit;
-        HV_TRY(hv_get_blob(index, hv_page_key(page), 0, index->blob));
-        HV_TRY(hv_graph_reserve(graph, end));
-        if (nodes->limit < end) /* So that the next try sees them, should this one fail. */
-            nodes->limit = (uint32_t)end;
-        for (size_t node = first; node < end; node++)
-            set_entry(graph, (uint32_t)node,
-                      index->blob + sizeof(uint64_t) + (node - first) * HV_ENTRY_BYTES);
-        nodes->pages[page] = (hv_page){.checksum = hv_load64(index->blob)};
-        page_sum += nodes->pages[page].checksum;
+    hv_nodes *nodes = &index->graph.nodes;
+    uint32_t least = nodes->limit < meta->node_limit ? nodes->limit : meta->node_limit;
+    loader load = {index, meta->node_limit, unsound ? 0 : least / nodes->per_page, !unsound};
+    if (unsound && nodes->buckets)
+        memset(nodes->buckets, 0, nodes->bucket_count * sizeof *nodes->buckets);
+    if (unsound)
+        nodes->id_count = 0;
+    for (uint32_t node = load.limit; node < nodes->limit; node++)
+        replace_entry(&load, node, free_entry);
+    for (int round = 0; round < 2; round++) {
+        uint64_t page_sum = 0;
+        for (size_t page = 0; page * nodes->per_page < load.limit; page++) {
+            bool likely =
+                page >= load.same_size || nodes->pages[page].dirty || nodes->pages[page].suspect;
+            if (likely == (round == 0))
+                HV_TRY(load_page(&load, page));
+            page_sum += nodes->pages[page].checksum;
+        }
+        nodes->limit = load.limit;
+        if (page_sum == meta->page_sum)
+            return HOPVEC_OK;
     }
-    nodes->limit = meta->node_limit;
-    if (page_sum != meta->page_sum)
-        return HV_FAIL(HOPVEC_CORRUPT,
-                       "%s: the node table is not of the same commit as the metadata", index->name);
-    return HOPVEC_OK;
+    return HV_FAIL(HOPVEC_CORRUPT, "%s: the node table is not of the same commit as the metadata",
+                   index->name);
 }
 
 static bool is_owner(hv_nodes *nodes, uint32_t node)
@@ -75,7 +118,7 @@ static bool join_parent(hv_graph *graph, uint32_t node)
 }
 
 /* Sets each alias's `previous`. One that has it already would be in the chain twice. */
-static bool join_aliases(hv_nodes *nodes, uint32_t owner)
+static bool join_aliases(hv_nodes *nodes, uint32_t owner, size_t *unchained)
 {
     for (uint32_t node = owner, next; (next = hv_node_at(nodes, node)->next) != HV_NONE;
          node = next) {
@@ -85,8 +128,24 @@ static bool join_aliases(hv_nodes *nodes, uint32_t owner)
         if (alias->parent != owner || alias->previous != HV_NONE)
             return false;
         alias->previous = node;
+        --*unchained;
     }
     return true;
+}
+
+/* Clears what is derived and not stored. Returns the number of aliases. */
+static size_t forget_structure(hv_nodes *nodes)
+{
+    size_t aliases = 0;
+    for (uint32_t node = 0; node < nodes->limit; node++) {
+        hv_node *entry = hv_node_at(nodes, node);
+        entry->children = 0;
+        if (atomic_load_explicit(&entry->state, RELAXED) == HV_ALIAS) {
+            entry->previous = HV_NONE;
+            aliases++;
+        }
+    }
+    return aliases;
 }
 
 static hopvec_status rebuild_structure(hopvec_index *index, size_t *ids)
@@ -96,12 +155,13 @@ static hopvec_status rebuild_structure(hopvec_index *index, size_t *ids)
     uint32_t live = 0, dead = 0;
     graph->sweeping = false;
     nodes->first_free = HV_NONE;
+    size_t unchained = forget_structure(nodes);
     for (uint32_t node = nodes->limit; node--;) {
         hv_node *entry = hv_node_at(nodes, node);
         hv_node_state state = hv_state(nodes, node);
         bool possible = state <= HV_DOOMED && entry->level <= HV_MAX_LEVEL;
         if (is_owner(nodes, node))
-            possible = join_parent(graph, node) && join_aliases(nodes, node);
+            possible = join_parent(graph, node) && join_aliases(nodes, node, &unchained);
         else if (state >= HV_LIVE)
             possible = possible && entry->parent == HV_NONE && entry->next == HV_NONE;
         if (!possible)
@@ -115,6 +175,8 @@ static hopvec_status rebuild_structure(hopvec_index *index, size_t *ids)
         dead += state > HV_LIVE;
         graph->sweeping |= state == HV_DOOMED;
     }
+    if (unchained)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: %zu ids lead to no vector", index->name, unchained);
     graph->live_records = live;
     graph->dead_records = dead;
     bool has_root = graph->root == HV_NONE ? !live : is_owner(nodes, graph->root);
@@ -124,26 +186,26 @@ static hopvec_status rebuild_structure(hopvec_index *index, size_t *ids)
     return HOPVEC_OK;
 }
 
-static hopvec_status rebuild_id_map(hopvec_index *index, size_t ids)
+/* Maps the ids of the pages that were replaced. */
+static hopvec_status complete_id_map(hopvec_index *index, size_t ids)
 {
     hv_nodes *nodes = &index->graph.nodes;
-    if (nodes->buckets)
-        memset(nodes->buckets, 0, nodes->bucket_count * sizeof *nodes->buckets);
-    nodes->id_count = 0;
     HV_TRY(hv_nodes_reserve_ids(nodes, ids));
-    for (uint32_t node = 0; node < nodes->limit; node++) {
-        hv_node *entry = hv_node_at(nodes, node);
-        bool alias = hv_state(nodes, node) == HV_ALIAS;
-        if (!alias && !is_owner(nodes, node))
-            continue;
-        if ((alias && entry->previous == HV_NONE) || hv_nodes_find(nodes, entry->id) != HV_NONE)
-            return fail_node(index, node);
-        hv_nodes_map_id(nodes, node);
+    for (size_t page = 0; page * nodes->per_page < nodes->limit; page++) {
+        size_t end = nodes->pages[page].dirty ? end_of_page(nodes, page, nodes->limit) : 0;
+        for (uint32_t node = (uint32_t)(page * nodes->per_page); node < end; node++) {
+            if (hv_owner(nodes, node) == HV_NONE)
+                continue;
+            if (hv_nodes_find(nodes, hv_node_at(nodes, node)->id) != HV_NONE)
+                return fail_node(index, node);
+            hv_nodes_map_id(nodes, node);
+        }
+        nodes->pages[page].dirty = nodes->pages[page].suspect = false;
     }
     return HOPVEC_OK;
 }
 
-hopvec_status hv_load(hopvec_index *index, const hv_meta *meta)
+hopvec_status hv_load(hopvec_index *index, const hv_meta *meta, bool unsound)
 {
     hv_graph *graph = &index->graph;
     const hv_layout *layout = &graph->layout;
@@ -159,9 +221,9 @@ hopvec_status hv_load(hopvec_index *index, const hv_meta *meta)
     graph->entry = meta->entry;
     graph->root = meta->root;
     graph->sweep_position = meta->sweep_position;
-    HV_TRY(load_pages(index, meta));
+    HV_TRY(load_pages(index, meta, unsound));
     HV_TRY(rebuild_structure(index, &ids));
-    HV_TRY(rebuild_id_map(index, ids));
+    HV_TRY(complete_id_map(index, ids));
     graph->stamp = hv_unique();
     graph->nodes.changed = false;
     index->unsynced = false;

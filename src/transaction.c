@@ -66,12 +66,13 @@ hopvec_status hopvec_user_data(hopvec_index *index, void *buffer, size_t capacit
 static hopvec_status follow_store(hopvec_index *index, bool *changed)
 {
     hv_meta meta;
-    bool intact = !index->broken && !index->graph.nodes.changed;
+    bool unsound = index->broken, intact = !unsound && !index->graph.nodes.changed;
     index->broken = true;
     HV_TRY(hv_get_meta(index, &meta));
     *changed = !intact || meta.stamp != index->stored_stamp;
     if (*changed)
-        return hv_load(index, &meta);
+        return hv_load(index, &meta, unsound);
+    index->user_data = meta.user_data; /* A commit that failed to sync may stand after all. */
     index->broken = false;
     return HOPVEC_OK;
 }

@@ -175,7 +175,11 @@ hopvec_status hv_pool_attach(hv_pool *pool, hopvec_cache *cache, hv_memory *memo
         pool->source = *source;
         pool->record_bytes = record_bytes;
         pthread_mutex_init(&pool->lock, NULL);
-        pthread_cond_init(&pool->slot_changed, NULL);
+        pthread_mutex_init(&pool->queue, NULL);
+        for (unsigned nth = 0; nth < HV_WAITING_ROOMS; nth++) {
+            pthread_mutex_init(&pool->rooms[nth].lock, NULL);
+            pthread_cond_init(&pool->rooms[nth].changed, NULL);
+        }
         for (unsigned nth = 0; nth < HV_SHARDS; nth++)
             pthread_mutex_init(&pool->shards[nth].lock, NULL);
         pool->next = cache->pools;
@@ -209,6 +213,10 @@ void hv_pool_detach(hv_pool *pool)
     pthread_mutex_unlock(&cache->lock);
     for (unsigned nth = 0; nth < HV_SHARDS; nth++)
         pthread_mutex_destroy(&pool->shards[nth].lock);
-    pthread_cond_destroy(&pool->slot_changed);
+    for (unsigned nth = 0; nth < HV_WAITING_ROOMS; nth++) {
+        pthread_mutex_destroy(&pool->rooms[nth].lock);
+        pthread_cond_destroy(&pool->rooms[nth].changed);
+    }
+    pthread_mutex_destroy(&pool->queue);
     pthread_mutex_destroy(&pool->lock);
 }

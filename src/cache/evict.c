@@ -195,9 +195,9 @@ static hopvec_status make_room(hv_pool *pool)
     hopvec_cache *cache = pool->cache;
     pthread_mutex_lock(&cache->lock);
     hopvec_status status = hv_pool_has_room(pool) ? HOPVEC_OK : hv_reclaim(cache, pool);
-    pthread_mutex_unlock(&cache->lock);
     if (status == HOPVEC_FULL && pool->source.read && pool->frames > pool->dirty_count)
-        return HOPVEC_BUSY; /* Other threads have them pinned. */
+        status = HOPVEC_BUSY; /* Other threads have them pinned. */
+    pthread_mutex_unlock(&cache->lock);
     return status;
 }
 
@@ -215,11 +215,12 @@ static hopvec_status fail_full(hv_pool *pool)
                    budget);
 }
 
-hopvec_status hv_find_frame(hv_pool *pool, uint32_t node, hv_access access)
+/* HOPVEC_BUSY and HOPVEC_FULL come with no message. */
+static hopvec_status try_for_frame(hv_pool *pool, uint32_t node, hv_access access)
 {
     bool evicts = pool->source.read != NULL;
     uint8_t *frame = NULL;
-    for (unsigned pauses = 0;;) {
+    for (;;) {
         if ((frame = hv_take_unused_frame(pool))) {
             if (evicts)
                 file_record(pool, node, access);
@@ -232,15 +233,24 @@ hopvec_status hv_find_frame(hv_pool *pool, uint32_t node, hv_access access)
             if ((frame = evict_by_policy(pool, node, access)))
                 break;
         }
-        if (status == HOPVEC_FULL)
-            status = make_room(pool);
-        if (status == HOPVEC_BUSY && pauses++ < MAX_PAUSES)
-            hv_pause();
-        else if (status == HOPVEC_BUSY || status == HOPVEC_FULL)
-            return fail_full(pool);
-        else if (status != HOPVEC_OK)
-            return status;
+        HV_TRY(status == HOPVEC_FULL ? make_room(pool) : status);
     }
     atomic_store_explicit(&hv_pool_slot(pool, node)->frame, frame, memory_order_relaxed);
     return HOPVEC_OK;
+}
+
+hopvec_status hv_find_frame(hv_pool *pool, uint32_t node, hv_access access)
+{
+    hopvec_status status = try_for_frame(pool, node, access);
+    if (status == HOPVEC_BUSY) {
+        /* One thread polls and the rest sleep: a crowd would starve those that hold the frames. */
+        pthread_mutex_lock(&pool->queue);
+        for (unsigned pauses = 0; pauses < MAX_PAUSES; pauses++) {
+            if ((status = try_for_frame(pool, node, access)) != HOPVEC_BUSY)
+                break;
+            hv_pause();
+        }
+        pthread_mutex_unlock(&pool->queue);
+    }
+    return status == HOPVEC_BUSY || status == HOPVEC_FULL ? fail_full(pool) : status;
 }

@@ -2,24 +2,27 @@
 #include "cache/cache.h"
 #include "error.h"
 
+static hv_waiting_room *room_of(hv_pool *pool, const hv_slot *slot)
+{
+    return &pool->rooms[(uintptr_t)slot / sizeof *slot % HV_WAITING_ROOMS];
+}
+
 void hv_pool_wake(hv_pool *pool, hv_slot *slot)
 {
-    pthread_mutex_lock(&pool->lock);
+    hv_waiting_room *room = room_of(pool, slot);
+    pthread_mutex_lock(&room->lock);
     slot->state &= ~HV_SLOT_AWAITED;
-    pthread_cond_broadcast(&pool->slot_changed);
-    pthread_mutex_unlock(&pool->lock);
+    pthread_mutex_unlock(&room->lock);
+    pthread_cond_broadcast(&room->changed);
 }
 
 static void wait_until_clear(hv_pool *pool, hv_slot *slot, unsigned bits)
 {
-    /* Most holders are done within a microsecond, which is far less than a sleep costs. */
-    for (unsigned look = 0; look < 2000; look++)
-        if (!(atomic_load_explicit(&slot->state, memory_order_acquire) & bits))
-            return;
-    pthread_mutex_lock(&pool->lock);
+    hv_waiting_room *room = room_of(pool, slot);
+    pthread_mutex_lock(&room->lock);
     while (atomic_fetch_or(&slot->state, HV_SLOT_AWAITED) & bits)
-        pthread_cond_wait(&pool->slot_changed, &pool->lock);
-    pthread_mutex_unlock(&pool->lock);
+        pthread_cond_wait(&room->changed, &room->lock);
+    pthread_mutex_unlock(&room->lock);
 }
 
 bool hv_try_latch(hv_pool *pool, hv_slot *slot)
@@ -141,8 +144,10 @@ hopvec_status hv_pool_write_all(hv_pool *pool)
 
 static bool too_dirty(hv_pool *pool)
 {
+    size_t leaving = pool->leaving, frames = pool->frames;
+    size_t staying = frames > leaving ? frames - leaving : 0;
     return pool->dirty_count && pool->cache->used > pool->cache->budget / 4 * 3 &&
-           (pool->dirty_count + 1) * 4 > pool->frames * 3;
+           (pool->dirty_count + 1) * 4 > staying * 3;
 }
 
 hopvec_status hv_pool_begin_change(hv_pool *pool, uint32_t node, bool fresh, uint8_t **record)

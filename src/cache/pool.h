@@ -47,6 +47,13 @@ typedef struct hv_source {
 
 typedef struct hv_slab hv_slab;
 
+/* Where threads sleep on a slot. With only one, each wake would rouse every sleeper of the pool. */
+#define HV_WAITING_ROOMS 61
+typedef struct hv_waiting_room {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+} hv_waiting_room;
+
 typedef struct hv_pool {
     hv_chunks slots;
     atomic_uint *clock;
@@ -56,11 +63,11 @@ typedef struct hv_pool {
     size_t record_bytes;
     struct hv_pool *next; /* In the cache's list. */
 
-    pthread_mutex_t lock; /* For the slabs and spare frames, and to sleep on a slot. */
-    pthread_cond_t slot_changed;
-    hv_slab *slabs; /* Newest first. */
-    uint8_t *spare; /* A list through the frames themselves. */
+    pthread_mutex_t lock; /* For the slabs and spare frames. */
+    hv_slab *slabs;       /* Newest first. */
+    uint8_t *spare;       /* A list through the frames themselves. */
     atomic_size_t frames;
+    atomic_size_t leaving; /* Those of a slab that is being emptied. */
     atomic_size_t unused_frames;
     atomic_size_t bytes;
 
@@ -70,6 +77,8 @@ typedef struct hv_pool {
     atomic_uint turn;
     _Atomic uint64_t misses;
     _Atomic uint64_t evictions;
+    pthread_mutex_t queue; /* Of threads that wait for a frame; taken before the cache's lock. */
+    hv_waiting_room rooms[HV_WAITING_ROOMS];
 } hv_pool;
 
 /* A scan reads each record once. It leaves the order of the others as it was. */

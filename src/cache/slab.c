@@ -255,17 +255,19 @@ static void move_records_out(vacancy *work)
     }
 }
 
-/* What is left must hold the dirty records, and one more for searches to work in. */
+/* What is left must hold the dirty records, one that the writer may be changing just now, and one
+ * for searches to work in. */
 static bool can_do_without(hv_pool *pool, const hv_slab *slab)
 {
     size_t dirty = pool->dirty_count;
-    return dirty == 0 || dirty + slab->frames < pool->frames;
+    return dirty == 0 || dirty + 2 + slab->frames <= pool->frames;
 }
 
 bool hv_slab_vacate(hv_pool *pool)
 {
     hv_slab *slab = pool->slabs;
     vacancy work = {.pool = pool, .slab = slab, .missing = slab->frames};
+    pool->leaving = slab->frames; /* From here on the writer does not count on them. */
     while (work.missing && can_do_without(pool, slab)) {
         size_t missing = work.missing;
         free_frames(&work);
@@ -278,11 +280,13 @@ bool hv_slab_vacate(hv_pool *pool)
     if (work.missing) {
         for (uint8_t *frame; (frame = pop_frame(&work.emptied));)
             hv_return_frame(pool, frame);
+        pool->leaving = 0;
         return false;
     }
     pthread_mutex_lock(&pool->lock);
     pool->slabs = slab->next;
     pool->frames -= slab->frames;
+    pool->leaving = 0;
     pool->bytes -= slab->cost;
     pthread_mutex_unlock(&pool->lock);
     free_slab(pool->cache, slab);

@@ -12,6 +12,9 @@ static hopvec_status check_links(hv_graph *graph, uint32_t node, const hv_record
     hv_node *entry = hv_node_at(nodes, node);
     bool swept = graph->sweeping && node < graph->sweep_position && entry->state != HV_DOOMED;
     unsigned children = 0;
+    HV_EACH_LANE (lane, ~record->lanes)
+        if (record->links[lane])
+            return FAULT("node %u has a link in a lane that is not in use", node);
     HV_EACH_LANE (lane, record->lanes) {
         uint32_t other = record->links[lane];
         hv_node *target = hv_node_at(nodes, other);
@@ -55,7 +58,7 @@ static hopvec_status check_numbers(hv_workspace *work, uint32_t node, const hv_r
     const hv_layout *layout = &work->graph->layout;
     hv_probe_set_record(&work->probe, record);
     double norm = hv_squared_length(work->probe.point, layout->dim);
-    if (!(fabs(norm - hv_record_norm(layout, record)) <= norm / 64))
+    if (!isfinite(norm) || !(fabs(norm - hv_record_norm(layout, record)) <= norm / 64))
         return FAULT("the vector of node %u does not have its recorded length", node);
     const float *factors = hv_part(record, layout->base);
     for (size_t nth = 0; nth < (layout->codes - layout->base) / sizeof *factors; nth++)

@@ -159,7 +159,7 @@ void hv_nodes_map_id(hv_nodes *nodes, uint32_t node)
 }
 
 /* Closes the gap by moving later entries back, so that the map needs no tombstones. */
-static void unmap_id(hv_nodes *nodes, uint64_t id)
+void hv_nodes_unmap_id(hv_nodes *nodes, uint64_t id)
 {
     size_t count = nodes->bucket_count, gap = bucket_of(nodes, id);
     for (size_t at = after(gap, count); nodes->buckets[at]; at = after(at, count)) {
@@ -199,7 +199,7 @@ static void free_alias(hv_nodes *nodes, uint32_t alias)
 void hv_nodes_remove_id(hv_nodes *nodes, uint32_t node)
 {
     hv_node *entry = hv_node_to_change(nodes, node);
-    unmap_id(nodes, entry->id);
+    hv_nodes_unmap_id(nodes, entry->id);
     if (entry->state == HV_ALIAS) {
         free_alias(nodes, node);
     } else if (entry->next != HV_NONE) {

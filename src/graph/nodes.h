@@ -38,6 +38,7 @@ typedef struct hv_node {
 typedef struct hv_page {
     uint64_t checksum;
     bool dirty;
+    bool suspect; /* Written since the last load, so a rollback is likely to undo it. */
 } hv_page;
 
 #define HV_ENTRY_BYTES 24
@@ -109,6 +110,7 @@ void hv_nodes_begin_change(hv_nodes *nodes);
 void hv_nodes_end_change(hv_nodes *nodes);
 
 void hv_nodes_map_id(hv_nodes *nodes, uint32_t node);
+void hv_nodes_unmap_id(hv_nodes *nodes, uint64_t id);
 void hv_nodes_add_alias(hv_nodes *nodes, uint32_t owner, uint32_t alias, uint64_t id);
 
 /* Takes the id of `node` out of the map. If other ids share the vector, that frees an alias. */

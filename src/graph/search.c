@@ -140,7 +140,7 @@ hopvec_status hv_search(hv_workspace *work, const float *query, size_t ef, bool 
         uint64_t version = nodes->version;
         HV_TRY(hv_scan_nearest(&filter, work, k > SIZE_MAX / TRIES ? k : k + nth * k, NULL));
         HV_TRY(deliver_since(work, &filter, version, results));
-        if (!is_short(work, results) || version == nodes->version)
+        if (!is_short(work, results) || (version % 2 == 0 && version == nodes->version))
             break;
     }
     return HOPVEC_OK;

@@ -122,6 +122,33 @@ static void refresh_keeps_unchanged_records(void **state)
     host_destroy(server);
 }
 
+static void a_rollback_reads_only_the_pages_that_it_undoes(void **state)
+{
+    (void)state;
+    host *server = host_create(false);
+    contents model;
+    hopvec_index *index = create_in(server, 8, &model, MAX_IDS);
+    hopvec_close(index);
+    server->record_gets = 0;
+    index = open_in(server);
+    unsigned pages = server->record_gets;
+    host_table *before = host_savepoint(server);
+    for (int flushes = 0; flushes < 2; flushes++) {
+        float vector[8];
+        make_vector(model.recipes[5], 8, vector); /* A duplicate changes two entries. */
+        require_ok(hopvec_add(index, 99999, vector, 8));
+        require_ok(flushes ? hopvec_flush(index) : HOPVEC_OK);
+        host_return_to(server, before);
+        server->record_gets = 0;
+        require_ok(hopvec_refresh(index, NULL));
+        require(server->record_gets <= 2 && pages > 10);
+        require_contents(index, &model);
+    }
+    hopvec_close(index);
+    host_release(before);
+    host_destroy(server);
+}
+
 static void read_in_every_way(hopvec_index *index, const contents *model)
 {
     hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
@@ -288,6 +315,7 @@ int main(int argc, char **argv)
         scratch_test(nested_savepoints_roll_back),
         scratch_test(a_rewritten_history_is_noticed),
         scratch_test(refresh_keeps_unchanged_records),
+        scratch_test(a_rollback_reads_only_the_pages_that_it_undoes),
         scratch_test(reading_never_writes_even_with_unflushed_changes),
         scratch_test(callbacks_get_the_calling_threads_context),
         scratch_test(removed_records_leave_the_store),

@@ -114,7 +114,8 @@ static void search_index(worker *self, hopvec_index *index)
     options.filter = roll(self, 8) == 0 ? is_fixed : NULL;
     make_vector(recipe_of(fixed, 1), dim, query);
     require_ok(hopvec_search(index, query, dim, K, &options, ids, distances, &found));
-    require(found == K && (!options.exact || ids[0] == fixed));
+    require(found == K);
+    require(!options.exact || ids[0] == fixed);
     for (size_t nth = 0; nth < found; nth++) {
         require_possible(self->shared, query, ids[nth], distances[nth]);
         require(!seen[ids[nth]] && (nth == 0 || distances[nth - 1] <= distances[nth]));
@@ -180,7 +181,7 @@ static void upkeep_step(worker *self)
 {
     arena *shared = self->shared;
     uint64_t ids[ALL_IDS], position = 0;
-    size_t found, budget = HOPVEC_MIN_CACHE_BYTES + roll(self, 2) * roll(self, 1 << 20);
+    size_t found, budget = HOPVEC_MIN_CACHE_BYTES + roll(self, 2) * roll(self, 100000);
     if (shared->path) /* The others may hold records that cannot be evicted. */
         require_ok(hopvec_cache_resize(hopvec_index_cache(shared->index), budget));
     require_ok(hopvec_warm(shared->index, NULL));
@@ -259,7 +260,7 @@ static void run_arenas(arena *arenas, size_t count)
     size_t started = 0;
     for (size_t nth = 0; nth < count; nth++) {
         arenas[nth].writing = &writing;
-        arenas[nth].steps = scaled(700, 100);
+        arenas[nth].steps = scaled(1000, 100);
         fill(&arenas[nth]);
     }
     for (size_t nth = 0; nth < count; nth++) {
@@ -277,24 +278,27 @@ static void run_arenas(arena *arenas, size_t count)
         finish(&arenas[nth]);
 }
 
-static arena evicting(const char *path, hopvec_metric metric)
+static hopvec_index *ballast;
+
+static arena evicting(const char *path, uint32_t dim, hopvec_metric metric)
 {
-    return (arena){
-        .path = path,
-        .options = {.dim = 1200, .metric = metric, .cache_bytes = HOPVEC_MIN_CACHE_BYTES}};
+    if (!ballast)
+        ballast = create_ballast(NULL);
+    return (arena){.path = path,
+                   .options = {.dim = dim, .metric = metric, .cache = hopvec_index_cache(ballast)}};
 }
 
 static void in_a_file(void **state)
 {
     (void)state;
-    arena shared = evicting("file", HOPVEC_METRIC_L2);
+    arena shared = evicting("file", 40, HOPVEC_METRIC_L2);
     run_arenas(&shared, 1);
 }
 
 static void with_rollbacks(void **state)
 {
     (void)state;
-    arena shared = evicting("file", HOPVEC_METRIC_COSINE);
+    arena shared = evicting("file", 40, HOPVEC_METRIC_COSINE);
     shared.rolls_back = true;
     run_arenas(&shared, 1);
 }
@@ -303,7 +307,7 @@ static void in_a_host_store(void **state)
 {
     (void)state;
     host *server = host_create(true);
-    arena shared = evicting(NULL, HOPVEC_METRIC_IP);
+    arena shared = evicting(NULL, 40, HOPVEC_METRIC_IP);
     shared.options.store = &server->store;
     shared.rolls_back = true;
     run_arenas(&shared, 1);
@@ -320,17 +324,10 @@ static void in_memory_without_sketches(void **state)
 static void two_indexes_in_one_cache(void **state)
 {
     (void)state;
-    hopvec_cache_options options = HOPVEC_CACHE_OPTIONS_INIT;
-    hopvec_cache *cache;
-    options.cache_bytes = HOPVEC_MIN_CACHE_BYTES;
-    require_ok(hopvec_cache_create(&options, &cache));
-    arena both[] = {
-        {.path = "one", .options = {.dim = 1200, .metric = HOPVEC_METRIC_L2, .cache = cache}},
-        {.path = "two", .options = {.dim = 500, .metric = HOPVEC_METRIC_COSINE, .cache = cache}},
-    };
+    arena both[] = {evicting("one", 40, HOPVEC_METRIC_L2), evicting("two", 200, HOPVEC_METRIC_L2)};
+    both[1].options.no_sketches = true;
     both[1].rolls_back = true;
     run_arenas(both, COUNT_OF(both));
-    hopvec_cache_release(cache);
 }
 
 int main(int argc, char **argv)
@@ -342,5 +339,7 @@ int main(int argc, char **argv)
         scratch_test(in_memory_without_sketches),
         scratch_test(two_indexes_in_one_cache),
     };
-    return run_scratch_tests(tests, argc, argv);
+    int failures = run_scratch_tests(tests, argc, argv);
+    hopvec_close(ballast);
+    return failures;
 }

@@ -78,6 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             contents model;
             make_sample(path, kind, &model);
             samples[kind].bytes = read_file(path, &samples[kind].size);
+            require(hv_load64(samples[kind].bytes + HV_HEADER_BYTES - 8) == 0);
             unlink(path);
         }
     }

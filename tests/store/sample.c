@@ -17,6 +17,7 @@ hopvec_options sample_options(unsigned kind)
     };
     hopvec_options options = kinds[kind];
     options.struct_size = sizeof options;
+    options.ef_construction = 12;
     options.cache_bytes = HOPVEC_MIN_CACHE_BYTES;
     return options;
 }

@@ -159,6 +159,25 @@ hopvec_index *open_index(const char *path, bool read_only)
     return index;
 }
 
+hopvec_index *create_ballast(const hopvec_allocator *allocator)
+{
+    hopvec_options options = HOPVEC_OPTIONS_INIT;
+    hopvec_cache_stats stats = HOPVEC_CACHE_STATS_INIT;
+    hopvec_index *index = NULL;
+    contents model = {0};
+    options.dim = 1500;
+    options.ef_construction = 1;
+    options.cache_bytes = HOPVEC_MIN_CACHE_BYTES;
+    options.allocator = allocator;
+    require_ok(hopvec_create(NULL, &options, &index));
+    for (uint32_t id = 0; stats.cache_used_bytes < HOPVEC_MIN_CACHE_BYTES - 230000; id++) {
+        require_ok(add_recipe(index, &model, id, id + 1));
+        require_ok(hopvec_cache_get_stats(hopvec_index_cache(index), &stats));
+    }
+    require(stats.cache_used_bytes < HOPVEC_MIN_CACHE_BYTES - 100000);
+    return index;
+}
+
 const contents *file_contents(const char *path, const contents *one, const contents *other)
 {
     hopvec_index *index = open_index(path, true);

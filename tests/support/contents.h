@@ -45,6 +45,10 @@ bool holds_contents(hopvec_index *index, const contents *model);
 hopvec_index *create_index(const char *path, uint32_t dim);
 hopvec_index *open_index(const char *path, bool read_only);
 
+/* An index in memory that fills its cache but for 100 to 230 KB, so that small indexes that share
+ * the cache evict all the time. `allocator` may be NULL. */
+hopvec_index *create_ballast(const hopvec_allocator *allocator);
+
 /* Which of two models the file holds, or NULL. It must pass hopvec_check(). */
 const contents *file_contents(const char *path, const contents *one, const contents *other);
 
