@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define DEFAULT_EF 64
-
 typedef struct row {
     sqlite3_int64 rowid;
     float distance;
@@ -74,7 +72,7 @@ static int begin_search(query *self)
     conditions *where = &self->where;
     hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
     /* As in hopvec_search(), the effort is never less than k. */
-    sqlite3_int64 ef = where->ef > 0 ? where->ef : DEFAULT_EF;
+    sqlite3_int64 ef = where->ef > 0 ? where->ef : HOPVEC_DEFAULT_EF;
     ef = where->k > ef ? where->k : ef;
     options.ef = ef < HOPVEC_MAX_EF ? (uint32_t)ef : HOPVEC_MAX_EF;
     options.exact = where->exact > 0;
