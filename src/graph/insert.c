@@ -8,6 +8,8 @@
 
 #define LEVEL_BITS 5 /* One node in 32 is on the next level too. */
 
+#define UPPER_EF_FACTOR 3 /* Upper levels are few, and decide which cluster a search ends in. */
+
 static unsigned level_of(const hv_graph *graph, uint64_t id)
 {
     uint64_t bits = hv_mix(hv_mix(id) ^ graph->seed);
@@ -45,7 +47,9 @@ static hopvec_status plan_level(hv_workspace *work, hv_insertion *insertion, uns
 {
     hv_graph *graph = work->graph;
     hv_record *own = record_for(graph, insertion, level);
-    HV_TRY(hv_walk_nearest(work, level, graph->ef_construction, NULL, NULL));
+    size_t ef = (size_t)graph->ef_construction * (level ? UPPER_EF_FACTOR : 1);
+    HV_TRY(hv_walk_nearest(work, level, ef, NULL, NULL));
+    HV_TRY(hv_append_passed(work)); /* The nearest may all be in one cluster. */
     for (size_t nth = 0; nth < work->best.count; nth++) {
         uint32_t node = hv_nth_best(work, nth)->node;
         const void *ahead = nth + 1 < work->best.count

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+#define BARELY_OCCLUDED 70 /* 64, and the usual error of the sketches. */
+
 /* A bridge is a link far longer than the record's others, that none of them stands in for. It leads
  * out of a tight cluster, so a record keeps a few however bad their length makes them. */
 #define MAX_BRIDGES 8
@@ -120,10 +122,13 @@ static inline int32_t magnitude(float value)
     return bits & INT32_MAX & -HV_LINKS;
 }
 
-/* A link is the worse, the longer it is and the better others stand in for it. */
+/* A link is the worse, the better others stand in for it and, to a lesser degree, the longer it is.
+ * One that is barely occluded is better than any that is: those lead to other clusters. */
 static inline int32_t badness(int32_t occlusion, float length)
 {
-    return magnitude((float)((occlusion + 1) * (occlusion + 1)) * 0x1p-16f * length);
+    float squared = (float)((occlusion + 1) * (occlusion + 1)) * 0x1p-12f;
+    int32_t rank = magnitude(squared * squared * length) / 2 & -HV_LINKS;
+    return rank | (occlusion > BARELY_OCCLUDED) << 30;
 }
 
 static inline bool is_bridge(int32_t occlusion, float length, int32_t mean)

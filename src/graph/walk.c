@@ -41,6 +41,7 @@ hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, hv_wa
     hv_graph *graph = work->graph;
     size_t expected = (ef + 24) * (has_sketches(work) ? 1 : 16);
     work->level = level;
+    work->passed_count = 0;
     work->exact = kind == HV_WALK_STREAM;
     work->bound = INFINITY;
     hv_frontier_reset(&work->frontier, kind == HV_WALK_NARROW ? hv_narrow_width(ef) : 0);
@@ -163,7 +164,9 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     const void *frame = hv_pool_peek(&graph->pool, node);
     if (frame != work->fetched && has_sketches(work)) {
         HV_PREFETCH(hv_node_at(&graph->nodes, node));
-        hv_prefetch_record(frame, 0, layout->vector + layout->walk_vector_bytes);
+        hv_prefetch_record(frame, 0, 1);
+        hv_prefetch_record(frame, layout->vector, layout->walk_vector_bytes);
+        hv_prefetch_record(frame, HV_LINE, layout->vector - HV_LINE);
     }
     hv_frontier_pop(&work->frontier);
     if (has_sketches(work))
@@ -186,6 +189,8 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     ahead = ahead && has_sketches(work) ? ahead : record;
     hv_measure measure = work->exact ? hv_measure_exactly(&work->probe, record, ahead)
                                      : hv_measure_quickly(&work->probe, record, ahead);
+    if (level == work->level + 1 && work->passed_count < HV_MAX_PASSED)
+        work->passed[work->passed_count++] = record->down;
     if (level == work->level)
         describe(work, node, measure, hit);
     else

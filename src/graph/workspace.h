@@ -7,6 +7,8 @@
 #include "graph/probe.h"
 #include "graph/visited.h"
 
+#define HV_MAX_PASSED 16
+
 /* A vector that a walk or a scan has measured. */
 typedef struct hv_hit {
     uint64_t id;
@@ -35,6 +37,8 @@ struct hv_workspace {
     unsigned level; /* The level whose nodes it is after. */
     bool exact;     /* Hits need exact distances at once. */
     bool root_tried;
+    uint32_t passed[HV_MAX_PASSED]; /* The nodes under those that it expanded one level up. */
+    size_t passed_count;
     const void *fetched; /* The record that the last hop prefetched. */
 
     hv_hits hits;

@@ -2,7 +2,6 @@
 #include "graph/corpus.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -203,8 +202,6 @@ double search_cost(corpus *set)
 
 void check_at_least(double value, double least, const char *what, const char *file, int line)
 {
-    if (getenv("HOPVEC_TEST_VERBOSE"))
-        printf("line %d: %s = %.4f, least %.4f\n", line, what, value, least);
-    if (!(value >= least) && !getenv("HOPVEC_TEST_VERBOSE"))
+    if (!(value >= least))
         fail_at(file, line, "%s is %.4f, but should be at least %.4f", what, value, least);
 }

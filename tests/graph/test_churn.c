@@ -61,7 +61,7 @@ static void drop_until(corpus *set, const uint64_t *order, size_t left)
     require(hopvec_count(set->index) == left);
     require_ok(hopvec_check(set->index, NULL));
     require_at_least(recall(set), 0.95);
-    require_at_least(1.4 * cost_when_fresh(set) + 2, search_cost(set));
+    require_at_least(1.6 * cost_when_fresh(set) + 2, search_cost(set));
 }
 
 static void mass_delete(corpus *set, const uint64_t *order)

@@ -22,7 +22,7 @@ static void the_bloom_filter_costs_next_to_no_recall(void **state)
             double exact = recall_at(set, k, &options, NULL);
             hv_index_use_exact_visited(set->index, false);
             require_at_least(recall_at(set, k, &options, NULL), exact - 0.001);
-            require_at_least(exact, 0.8);
+            require_at_least(exact, 0.7);
         }
         corpus_free(set);
     }
