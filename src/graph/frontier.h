@@ -56,11 +56,12 @@ static inline void hv_frontier_push(hv_frontier *frontier, float distance, uint3
         hv_heap_push(&frontier->heap, hv_key(distance, node));
         return;
     }
-    uint32_t nearer = -(uint32_t)(distance < frontier->top_distance);
+    float top_distance = frontier->top_distance;
+    uint32_t nearer = -(uint32_t)(distance < top_distance);
+    frontier->top = (node & nearer) | (frontier->top & ~nearer);
+    frontier->top_distance = distance < top_distance ? distance : top_distance;
     frontier->distances[frontier->count] = distance;
     frontier->nodes[frontier->count++] = node;
-    frontier->top = (node & nearer) | (frontier->top & ~nearer);
-    frontier->top_distance = distance < frontier->top_distance ? distance : frontier->top_distance;
 }
 
 #endif

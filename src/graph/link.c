@@ -91,10 +91,12 @@ hopvec_status hv_pair_measure(hv_workspace *work, uint32_t node, const hv_record
     hv_prefetch_record(ahead, 0, 1);
     hv_prefetch_record(ahead, layout->lengths, layout->bytes - layout->lengths);
     hv_measure measure = hv_measure_quickly(&work->probe, record, ahead);
-    pair->node = node;
-    pair->same_vector = own && hv_record_same_vector(layout, own, record);
-    pair->length = measure.plain;
-    pair->norm = hv_record_norm(layout, record);
+    *pair = (hv_pair){
+        .node = node,
+        .same_vector = own && hv_record_same_vector(layout, own, record),
+        .length = measure.plain,
+        .norm = hv_record_norm(layout, record),
+    };
     if (layout->bits) {
         pair->table_scale = hv_probe_residual(&work->probe, record, measure.format, 1);
         graph->kernels->sign(work->probe.residual, work->probe.rotated, layout->bits, work->signs,
@@ -232,7 +234,7 @@ hopvec_status hv_link_outward(hv_workspace *work, const hv_pair *pair, uint32_t 
 {
     const hv_layout *layout = &work->graph->layout;
     hv_link link = {.from = own_node};
-    hv_survey survey;
+    hv_survey survey = {0};
     if (layout->bits) {
         survey_by_sketches(work, own, pair, 1, &survey);
         set_factors(pair, pair->sums[1], pair->norm, &link);
@@ -251,7 +253,7 @@ hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool 
                                   hv_link *link, uint8_t *signs)
 {
     const hv_layout *layout = &work->graph->layout;
-    hv_survey survey;
+    hv_survey survey = {0};
     hv_pin pin;
     HV_TRY(hv_work_pin(work, pair->node, HV_ACCESS_NORMAL, &pin));
     hv_record header = *hv_pinned(&pin);

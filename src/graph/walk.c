@@ -33,7 +33,7 @@ static void push_unmeasured(hv_workspace *work, float distance, uint32_t node)
 static hopvec_status make_room(hv_workspace *work)
 {
     HV_TRY(hv_frontier_make_room(&work->frontier, work->memory, work->bound));
-    return hv_visited_reserve(&work->visited, work->memory, has_sketches(work) ? 1 : HV_LINKS + 1);
+    return hv_visited_reserve(&work->visited, work->memory, has_sketches(work) ? 1 : HV_LINKS + 2);
 }
 
 hopvec_status hv_walk_begin(hv_workspace *work, unsigned level, size_t ef, hv_walk_kind kind)
@@ -77,7 +77,7 @@ bool hv_walk_has_next(hv_workspace *work)
         hv_visited_has(&work->visited, root))
         return false;
     work->root_tried = true;
-    push(work, -FLT_MAX, root);
+    push_unmeasured(work, -FLT_MAX, root);
     return true;
 }
 
@@ -112,7 +112,7 @@ static hopvec_status push_measured(hv_workspace *work, const uint32_t *links, ui
 {
     hv_pool *pool = &work->graph->pool;
     const hv_layout *layout = &work->graph->layout;
-    uint32_t nodes[HV_LINKS];
+    uint32_t nodes[HV_LINKS] = {0};
     const void *frames[HV_LINKS];
     size_t count = 0;
     HV_EACH_LANE (lane, lanes) {
@@ -154,12 +154,11 @@ static void describe(hv_workspace *work, uint32_t node, hv_measure measure, hv_h
     hit->rounding = measure.rounding;
 }
 
-hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
+/* Takes the top node off the frontier, and starts to fetch its record unless that is under way. */
+static uint32_t take_top(hv_workspace *work)
 {
     hv_graph *graph = work->graph;
     const hv_layout *layout = &graph->layout;
-    hit->node = HV_NONE;
-    HV_TRY(make_room(work));
     uint32_t node = hv_frontier_top(&work->frontier);
     const void *frame = hv_pool_peek(&graph->pool, node);
     if (frame != work->fetched && has_sketches(work)) {
@@ -171,6 +170,22 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     hv_frontier_pop(&work->frontier);
     if (has_sketches(work))
         hv_visited_add(&work->visited, node);
+    return node;
+}
+
+static void descend(hv_workspace *work, unsigned level, const hv_record *record, float distance)
+{
+    if (level == work->level + 1 && work->passed_count < HV_MAX_PASSED)
+        work->passed[work->passed_count++] = record->down;
+    push_unmeasured(work, distance, record->down);
+}
+
+hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
+{
+    hv_graph *graph = work->graph;
+    hit->node = HV_NONE;
+    HV_TRY(make_room(work));
+    uint32_t node = take_top(work);
     const void *ahead = work->fetched = look_ahead(work);
 
     hv_pin pin;
@@ -185,19 +200,16 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
         return HOPVEC_OK;
     }
     work->hops++;
-    work->bytes_read += layout->vector + layout->walk_vector_bytes;
+    work->bytes_read += graph->layout.vector + graph->layout.walk_vector_bytes;
     ahead = ahead && has_sketches(work) ? ahead : record;
     hv_measure measure = work->exact ? hv_measure_exactly(&work->probe, record, ahead)
                                      : hv_measure_quickly(&work->probe, record, ahead);
-    if (level == work->level + 1 && work->passed_count < HV_MAX_PASSED)
-        work->passed[work->passed_count++] = record->down;
     if (level == work->level)
         describe(work, node, measure, hit);
     else
-        push_unmeasured(work, measure.distance, record->down);
+        descend(work, level, record, measure.distance);
 
-    float bound = work->frontier.limit;
-    bound = bound < work->bound ? bound : work->bound;
+    float bound = work->frontier.limit < work->bound ? work->frontier.limit : work->bound;
     if (has_sketches(work)) {
         push_estimates(work, record, measure, bound, ahead);
         hv_pool_unpin(&graph->pool, &pin);

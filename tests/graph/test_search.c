@@ -65,6 +65,24 @@ static void exact_search_is_exact(void **state)
         for_each_shape("exact", scaled(600, 100), (hopvec_metric)metric, exact);
 }
 
+/* With almost no links and mostly dead nodes, walks run dry and go on from the root. */
+static void sparse(corpus *set)
+{
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    set->options.ef_construction = 1;
+    build(set, NULL, NULL);
+    for (size_t id = 1; id < set->count; id += 3)
+        drop(set, id);
+    options.ef = (uint32_t)set->count;
+    require_at_least(recall_at(set, hopvec_count(set->index) - 1, &options, NULL), 0.99);
+}
+
+static void a_walk_that_runs_dry_repeats_nothing(void **state)
+{
+    (void)state;
+    for_each_shape("sparse", 150, HOPVEC_METRIC_L2, sparse);
+}
+
 static void a_batch_gives_what_single_searches_do(void **state)
 {
     (void)state;
@@ -153,6 +171,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_bloom_filter_costs_next_to_no_recall),
         cmocka_unit_test(the_bloom_filter_grows_and_forgets_nothing),
         cmocka_unit_test(exact_search_is_exact),
+        cmocka_unit_test(a_walk_that_runs_dry_repeats_nothing),
         cmocka_unit_test(a_batch_gives_what_single_searches_do),
         scratch_test(one_seed_and_kernel_give_one_graph),
         cmocka_unit_test(every_id_is_listed_once),
