@@ -55,6 +55,8 @@ static uint8_t *evict_from(hv_pool *pool, hv_lru *shard, uint32_t heir, hv_acces
             hv_lru_pop(shard);
         else
             hv_lru_replace_top(shard, new_entry(pool, shard, heir, access));
+        if (shard->count) /* The next to go has long left the CPU's cache. */
+            HV_PREFETCH(hv_pool_slot(pool, shard->heap[0].node));
         atomic_fetch_add_explicit(&pool->evictions, 1, memory_order_relaxed);
         return frame;
     }

@@ -60,8 +60,8 @@ static size_t next_slab(const hv_pool *pool)
     size_t cost = slab_cost(pool, size);
     if (cost > budget - used)
         size -= smaller(size, cost - (budget - used));
-    size -=
-        size % (size >= cache->large_page_bytes ? cache->large_page_bytes : cache->base_page_bytes);
+    size_t base = cache->base_page_bytes, large = cache->large_page_bytes;
+    size -= size % (large > base && size >= large ? large : base);
     return larger(size, least);
 }
 

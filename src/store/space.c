@@ -97,8 +97,8 @@ hopvec_status hv_space_hold_unknown(hv_space *space, uint64_t generation, uint32
         return HOPVEC_OK;
     hv_hold hold = {.first = 1, .last = generation - 1};
     HV_TRY(hv_slot_set_reserve(&hold.slots, space->memory, slots));
-    memset(hold.slots.words, 0xff, slots / 64 * sizeof(uint64_t));
-    hold.slots.words[slots / 64] = UINT64_MAX >> (63 - slots % 64);
+    for (size_t word = 0; word < hold.slots.count; word++) /* A new set has no spare words. */
+        hold.slots.words[word] = word < slots / 64 ? UINT64_MAX : UINT64_MAX >> (63 - slots % 64);
     add_hold(space, hold);
     return HOPVEC_OK;
 }

@@ -44,7 +44,7 @@ static void nested_savepoints_roll_back(void **state)
         DEPTH = 6
     };
     host *server = host_create(false);
-    host_table *savepoints[DEPTH];
+    host_table *savepoints[DEPTH] = {NULL};
     contents model, *saved = allocate(DEPTH, sizeof *saved);
     hopvec_index *index = create_in(server, BIG_DIM, &model, 160);
     uint64_t seed = 1;

@@ -305,7 +305,7 @@ static void start_trial(trial *run, const origin *from)
     run->options.store = from->server ? &from->server->store : NULL;
     if (from->image)
         write_file(run->path, from->image, from->size);
-    if (from->tables) {
+    if (from->server && from->tables) {
         host_return_to(from->server, from->tables);
         require_ok(from->server->store.commit(from->server, NULL));
     }
