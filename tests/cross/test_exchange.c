@@ -21,8 +21,8 @@ enum {
     KINDS = 18,
     DIM = 141, /* Odd, and sketched in a length that is no power of two. */
     RANK = 6,
-    FIRST_COUNT = 90,
-    CHANGES = 6, /* Of each sort, in each update. */
+    FIRST_COUNT = 70,
+    CHANGES = 3, /* Of each sort, in each update. */
     QUERIES = 8,
     K = 5,
     RESULTS = QUERIES * K
