@@ -180,6 +180,14 @@ static void descend(hv_workspace *work, unsigned level, const hv_record *record,
     push_unmeasured(work, distance, record->down);
 }
 
+/* High above the level sought, a neighbour that is no nearer is not worth keeping. */
+static float bound_for_neighbors(const hv_workspace *work, unsigned level, float distance)
+{
+    float bound = work->frontier.limit < work->bound ? work->frontier.limit : work->bound;
+    float about_as_near = distance + fabsf(distance) / 16;
+    return level > work->level + 1 && about_as_near < bound ? about_as_near : bound;
+}
+
 hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
 {
     hv_graph *graph = work->graph;
@@ -209,7 +217,7 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     else
         descend(work, level, record, measure.distance);
 
-    float bound = work->frontier.limit < work->bound ? work->frontier.limit : work->bound;
+    float bound = bound_for_neighbors(work, level, measure.distance);
     if (has_sketches(work)) {
         push_estimates(work, record, measure, bound, ahead);
         hv_pool_unpin(&graph->pool, &pin);
