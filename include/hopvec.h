@@ -7,6 +7,8 @@
  *           The library never prints, exits or aborts.
  * Threads   Any number of threads may use one index at once, for any call but hopvec_close().
  *           No thread that a call starts outlives it.
+ * Fork      A child may search an index that no other thread was using at the fork. It cannot write
+ *           to the file, and should open its own read-only handle if the parent goes on writing.
  * Reading   A search sees every change that finished before it began, committed or not, and may
  *           see any made while it runs. It never returns an id twice, or half a change.
  * Structs   Fill them from their _INIT macro. Fields are only ever appended, and zero always means
@@ -127,7 +129,7 @@ typedef struct hopvec_options {
     hopvec_metric metric;
     hopvec_vector_type vector_type;
     bool no_sketches;         /* Smaller records and slower searches. */
-    uint32_t ef_construction; /* Neighbours considered for a new vector. */
+    uint32_t ef_construction; /* Effort of an add: more is slower and makes a better graph. */
     uint64_t seed;            /* One thread, seed and kernel give the same graph every time. */
 
     /* For this handle. An index that sets none of `cache`, `cache_bytes`, `pages` and `allocator`
@@ -206,7 +208,7 @@ typedef struct hopvec_search_options {
     /* For cursors. A walk sometimes finds a near vector late. By default (strict) a cursor drops
      * it, so distances never decrease. A complete cursor yields every id, a few out of order. */
     bool complete;
-    bool has_radius; /* For cursors: end at distances above `radius`. */
+    bool has_radius; /* For cursors alone: end at distances above `radius`. */
     float radius;
 } hopvec_search_options;
 #define HOPVEC_SEARCH_OPTIONS_INIT HOPVEC_STRUCT_INIT(hopvec_search_options)

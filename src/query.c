@@ -21,6 +21,15 @@ static hopvec_status read_options(const hopvec_search_options *given,
     return HOPVEC_OK;
 }
 
+static hopvec_status read_k_options(const hopvec_search_options *given,
+                                    hopvec_search_options *options)
+{
+    HV_TRY(read_options(given, options));
+    if (options->has_radius)
+        return HV_FAIL(HOPVEC_INVALID, "has_radius is for cursors; or use hopvec_search_radius()");
+    return HOPVEC_OK;
+}
+
 static hopvec_status check_query(const hopvec_index *index, const float *query, size_t dim)
 {
     HV_TRY(hv_check_shape(index, query, dim, "query"));
@@ -52,7 +61,7 @@ hopvec_status hopvec_search(hopvec_index *index, const float *query, size_t dim,
     *found = 0;
     if (k)
         HV_REQUIRE(ids);
-    HV_TRY(read_options(given, &options));
+    HV_TRY(read_k_options(given, &options));
     HV_TRY(check_query(index, query, dim));
     HV_TRY(hv_workspace_take(&index->graph, &work));
     hopvec_status status = hv_filter_init(&filter, &options, &work->allowed, work->memory);
@@ -101,7 +110,7 @@ hopvec_status hopvec_search_batch(hopvec_index *index, const float *queries, siz
     hv_set allowed = {0};
     hv_job job;
     HV_TRY(hv_read_job(index, given_job, &job));
-    HV_TRY(read_options(options, &rows.options));
+    HV_TRY(read_k_options(options, &rows.options));
     HV_TRY(hv_check_shape(index, count ? (const void *)queries : "", dim, "batch"));
     if (count == 0)
         return HOPVEC_OK;

@@ -202,6 +202,10 @@ static void within_radius(corpus *set)
                                         ids, NULL, &found));
         require(found == 0);
     }
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    options.has_radius = true;
+    require_error(hopvec_search(set->index, set->queries, set->dim, 5, &options, ids, NULL, &found),
+                  HOPVEC_INVALID, "hopvec_search_radius");
     require_at_least((double)total / (30 * (double)set->query_count), 0.95);
     free(truth);
     free(ids);
