@@ -4,6 +4,10 @@
 
 #define LANES 4
 
+/* In a long walk, copies would crowd out nodes that it needs. In a short one, merging them costs
+ * more than it saves. */
+#define MERGING_WIDTH 128
+
 typedef float floats __attribute__((vector_size(16), may_alias));
 typedef int32_t masks __attribute__((vector_size(16), may_alias));
 
@@ -33,12 +37,29 @@ static float keep_below(hv_frontier *frontier, float limit)
     return whole ? (sums[0] + sums[1] + sums[2] + sums[3]) / (float)whole : limit;
 }
 
+/* Leaves the nearest copy of nearly every node, and makes the others infinite. */
+static void merge_copies(hv_frontier *frontier)
+{
+    uint16_t places[2 * HV_MAX_WIDTH] = {0};
+    for (size_t at = 1; at < frontier->count; at++) {
+        uint16_t *place = &places[frontier->nodes[at] % (2 * HV_MAX_WIDTH)];
+        float *earlier = &frontier->distances[*place], *own = &frontier->distances[at];
+        if (frontier->nodes[*place] == frontier->nodes[at]) {
+            *own = *earlier < *own ? *earlier : *own;
+            *earlier = INFINITY;
+        }
+        *place = (uint16_t)at;
+    }
+}
+
 hopvec_status hv_frontier_make_room(hv_frontier *frontier, hv_memory *memory, float bound)
 {
     if (!frontier->width)
         return HV_RESERVE(memory, &frontier->heap, HV_FRONTIER_SLACK);
     if (frontier->count < frontier->width)
         return HOPVEC_OK;
+    if (frontier->width >= MERGING_WIDTH)
+        merge_copies(frontier);
     float mean = keep_below(frontier, nextafterf(bound, INFINITY));
     while (frontier->count > frontier->width / 4 * 3) {
         size_t before = frontier->count;

@@ -2,6 +2,7 @@
  * them, and only then makes them live, so a failure leaves nothing that a sweep will not clear. */
 #include "bytes.h"
 #include "error.h"
+#include "graph/candidates.h"
 #include "graph/change.h"
 
 #include <math.h>
@@ -48,8 +49,7 @@ static hopvec_status plan_level(hv_workspace *work, hv_insertion *insertion, uns
     hv_graph *graph = work->graph;
     hv_record *own = record_for(graph, insertion, level);
     size_t ef = (size_t)graph->ef_construction * (level ? UPPER_EF_FACTOR : 1);
-    HV_TRY(hv_walk_nearest(work, level, ef, NULL, NULL));
-    HV_TRY(hv_append_passed(work)); /* The nearest may all be in one cluster. */
+    HV_TRY(hv_find_candidates(work, level, ef));
     for (size_t nth = 0; nth < work->best.count; nth++) {
         uint32_t node = hv_nth_best(work, nth)->node;
         const void *ahead = nth + 1 < work->best.count

@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-#define BARELY_OCCLUDED 70 /* 64, and the usual error of the sketches. */
-
 /* A bridge is a link far longer than the record's others, that none of them stands in for. It leads
  * out of a tight cluster, so a record keeps a few however bad their length makes them. */
 #define MAX_BRIDGES 8
@@ -16,6 +14,17 @@
 static uint32_t usable_lanes(hv_graph *graph, const hv_record *record)
 {
     return graph->dead_records ? hv_live_lanes(graph, record) : record->lanes;
+}
+
+static void read_lengths(const hv_layout *layout, const hv_record *record, hv_survey *survey)
+{
+    memcpy(survey->lengths, hv_part(record, layout->lengths), sizeof survey->lengths);
+    if (layout->metric != HOPVEC_METRIC_IP)
+        return;
+    const float *norms = hv_part(record, layout->norms);
+    for (size_t lane = 0; lane < HV_LINKS; lane++)
+        survey->lengths[lane] =
+            hv_link_distance(layout, survey->lengths[lane], record->size, norms[lane]);
 }
 
 /* `direction` is 1 if the residual runs from the record's vector to the newcomer, else -1. */
@@ -32,17 +41,15 @@ static void survey_by_sketches(hv_workspace *work, const hv_record *record, cons
                          scale, hv_part(record, layout->codes), products);
     graph->kernels->estimate(products, lengths, hv_part(record, layout->slope), pair->length, 0,
                              survey->gaps);
-    memcpy(survey->lengths, lengths, sizeof survey->lengths);
+    read_lengths(layout, record, survey);
     survey->lanes = usable_lanes(graph, record);
     if (layout->metric != HOPVEC_METRIC_IP)
         return;
     const float *norms = hv_part(record, layout->norms);
     float newcomer_norm = direction > 0 ? pair->norm : work->probe.norm;
-    for (size_t lane = 0; lane < HV_LINKS; lane++) {
-        survey->lengths[lane] = hv_link_distance(layout, lengths[lane], record->size, norms[lane]);
+    for (size_t lane = 0; lane < HV_LINKS; lane++)
         survey->gaps[lane] =
             hv_link_distance(layout, survey->gaps[lane], newcomer_norm, norms[lane]);
-    }
 }
 
 static hopvec_status survey_by_vectors(hv_workspace *work, const hv_record *header,
@@ -77,6 +84,37 @@ static hv_probe other_probe(const hv_workspace *work, const hv_pair *pair)
     probe.point = probe.residual;
     probe.norm = pair->norm;
     return probe;
+}
+
+static uint32_t lanes_occluded_at_most(const hv_record *header, uint32_t lanes, uint8_t occlusion)
+{
+    uint32_t chosen = 0;
+    HV_EACH_LANE (lane, lanes)
+        chosen |= (uint32_t)(header->occlusion[lane] <= occlusion) << lane;
+    return chosen;
+}
+
+hopvec_status hv_survey_links(hv_workspace *work, uint32_t node, uint8_t occlusion,
+                              hv_record *header, hv_survey *survey)
+{
+    hv_graph *graph = work->graph;
+    hv_probe owner = other_probe(work, &(hv_pair){0});
+    hv_pin pin;
+    HV_TRY(hv_work_pin(work, node, HV_ACCESS_NORMAL, &pin));
+    const hv_record *record = hv_pinned(&pin);
+    *header = *record;
+    header->lanes = lanes_occluded_at_most(header, header->lanes, occlusion);
+    if (graph->layout.bits) {
+        hv_estimate(&work->probe, record, hv_measure_quickly(&work->probe, record, record),
+                    INFINITY, record, survey->gaps);
+        read_lengths(&graph->layout, record, survey);
+        survey->lanes = usable_lanes(graph, header);
+    } else {
+        hv_probe_set_record(&owner, record);
+    }
+    hv_pool_unpin(&graph->pool, &pin);
+    return graph->layout.bits ? HOPVEC_OK
+                              : survey_by_vectors(work, header, &owner, &work->probe, survey);
 }
 
 hopvec_status hv_pair_measure(hv_workspace *work, uint32_t node, const hv_record *own,
@@ -130,7 +168,7 @@ static inline int32_t badness(int32_t occlusion, float length)
 {
     float squared = (float)((occlusion + 1) * (occlusion + 1)) * 0x1p-12f;
     int32_t rank = magnitude(squared * squared * length) / 2 & -HV_LINKS;
-    return rank | (occlusion > BARELY_OCCLUDED) << 30;
+    return rank | (occlusion > HV_BARELY_OCCLUDED) << 30;
 }
 
 static inline bool is_bridge(int32_t occlusion, float length, int32_t mean)
@@ -162,7 +200,8 @@ static unsigned worst_lane(hv_graph *graph, const hv_record *header, const hv_su
         if (worst <= offered)
             return HV_LINKS;
         unsigned lane = (unsigned)worst % HV_LINKS;
-        if (!(keeps_bridges && is_bridge(link->occlusion[lane], survey->lengths[lane], mean)) &&
+        if (survey->lanes >> lane & 1 &&
+            !(keeps_bridges && is_bridge(link->occlusion[lane], survey->lengths[lane], mean)) &&
             !is_protected(graph, link->from, header->links[lane]))
             return lane;
         scores[lane] = -1;
@@ -189,8 +228,12 @@ static void choose_lane(hv_graph *graph, const hv_record *header, hv_survey *sur
         uint8_t before = header->occlusion[lane], occlusion = (uint8_t)occlusions[lane];
         link->occlusion[lane] = occlusion > before ? occlusion : before;
     }
-    if (~survey->lanes)
-        link->lane = HV_LOWEST_BIT(~survey->lanes);
+    /* A good link to a dead node is left for the sweep, which finds it an heir. */
+    uint32_t vacant = ~survey->lanes;
+    if (!force)
+        vacant &= ~lanes_occluded_at_most(header, header->lanes & vacant, HV_BARELY_OCCLUDED);
+    if (vacant)
+        link->lane = HV_LOWEST_BIT(vacant);
     else
         link->lane = worst_lane(graph, header, survey, link, own, length, force);
     if (link->lane < HV_LINKS)
@@ -300,11 +343,26 @@ hopvec_status hv_link_apply(hv_workspace *work, const hv_link *link, const uint8
     return made ? HOPVEC_OK : hv_link_offer(work, link->from, to, false);
 }
 
+hopvec_status hv_link_inward(hv_workspace *work, const hv_pair *pair, uint32_t to, bool force)
+{
+    hv_record header;
+    hv_link link;
+    HV_TRY(hv_graph_copy(work->graph, pair->node, &header, sizeof header));
+    if (hv_record_lane_of(&header, to) < HV_LINKS)
+        return HOPVEC_OK;
+    HV_TRY(hv_link_plan_inward(work, pair, force, &link, work->signs));
+    bool made = false;
+    if (link.lane < HV_LINKS)
+        HV_TRY(make_link(work->graph, &link, work->signs, to, &made));
+    if (force && !made)
+        return HV_FAIL(HOPVEC_CORRUPT, "node %u has no link that it could give up", pair->node);
+    return HOPVEC_OK;
+}
+
 hopvec_status hv_link_offer(hv_workspace *work, uint32_t from, uint32_t to, bool force)
 {
     hv_graph *graph = work->graph;
     hv_pair pair;
-    hv_link link;
     hv_pin pin;
     hv_record header;
     HV_TRY(hv_graph_copy(graph, from, &header, sizeof header));
@@ -315,11 +373,5 @@ hopvec_status hv_link_offer(hv_workspace *work, uint32_t from, uint32_t to, bool
     hv_pool_unpin(&graph->pool, &pin);
     hv_probe_rotate(&work->probe);
     HV_TRY(hv_pair_measure(work, from, NULL, NULL, &pair));
-    HV_TRY(hv_link_plan_inward(work, &pair, force, &link, work->signs));
-    bool made = false;
-    if (link.lane < HV_LINKS)
-        HV_TRY(make_link(graph, &link, work->signs, to, &made));
-    if (force && !made)
-        return HV_FAIL(HOPVEC_CORRUPT, "node %u has no link that it could give up", from);
-    return HOPVEC_OK;
+    return hv_link_inward(work, &pair, to, force);
 }

@@ -9,9 +9,11 @@
 
 #include "graph/nearest.h"
 
+#define HV_BARELY_OCCLUDED 70 /* 64, and the usual error of the sketches. */
+
 /* A record's links, seen from a newcomer, in link distances. */
 typedef struct hv_survey {
-    uint32_t lanes; /* Those that lead to live nodes. The rest count as empty. */
+    uint32_t lanes; /* Those that lead to live nodes. */
     float lengths[HV_LINKS];
     float gaps[HV_LINKS]; /* From the newcomer to each neighbour. */
 } hv_survey;
@@ -35,6 +37,11 @@ typedef struct hv_link {
     uint32_t seen_links[HV_LINKS];
 } hv_link;
 
+/* Surveys from the probe, which has its tables, those of a node's links that are at most so
+ * occluded. HOPVEC_NOT_FOUND if the node has gone. */
+hopvec_status hv_survey_links(hv_workspace *work, uint32_t node, uint8_t occlusion,
+                              hv_record *header, hv_survey *survey);
+
 /* The probe has been rotated. HOPVEC_NOT_FOUND if the node has gone. `ahead` may be NULL. */
 hopvec_status hv_pair_measure(hv_workspace *work, uint32_t node, const hv_record *own,
                               const void *ahead, hv_pair *pair);
@@ -52,6 +59,9 @@ hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool 
 /* Writer: makes a planned link to `to`, planning again if the record has changed. */
 hopvec_status hv_link_apply(hv_workspace *work, const hv_link *link, const uint8_t *signs,
                             uint32_t to);
+
+/* Writer: offers the probe, which is the node `to`, to the pair's node. */
+hopvec_status hv_link_inward(hv_workspace *work, const hv_pair *pair, uint32_t to, bool force);
 
 /* Writer: offers `to` to `from`. With `force`, the link exists afterwards. Changes the probe. */
 hopvec_status hv_link_offer(hv_workspace *work, uint32_t from, uint32_t to, bool force);

@@ -94,26 +94,3 @@ hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_
         HV_TRY(is_crowded(work, &crowded));
     return crowded ? walk(work, level, ef * CROWDED_EF_FACTOR, filter, abandoned) : HOPVEC_OK;
 }
-
-hopvec_status hv_append_passed(hv_workspace *work)
-{
-    hv_hits *hits = &work->hits;
-    hv_keys *best = &work->best;
-    uint64_t worst = best->count ? best->items[best->count - 1] : 0;
-    HV_TRY(HV_RESERVE(work->memory, hits, HV_MAX_PASSED));
-    HV_TRY(HV_RESERVE(work->memory, best, hits->count + HV_MAX_PASSED));
-    for (size_t nth = 0; nth < work->passed_count; nth++) {
-        uint32_t node = work->passed[nth];
-        bool wanted = node != HV_NONE && hv_state(&work->graph->nodes, node) == HV_LIVE;
-        for (size_t at = 0; at < hits->count; at++)
-            wanted &= hits->items[at].node != node;
-        if (wanted)
-            hits->items[hits->count++] = (hv_hit){.node = node, .distance = INFINITY};
-    }
-    for (size_t at = 0; at < hits->count; at++) {
-        uint64_t key = hv_key(hits->items[at].distance, (uint32_t)at);
-        if (key > worst)
-            best->items[best->count++] = key;
-    }
-    return HOPVEC_OK;
-}

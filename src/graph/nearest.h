@@ -10,9 +10,6 @@
 hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
                               bool *abandoned);
 
-/* Appends to work->best the live nodes that the walk passed on its way, which are farther. */
-hopvec_status hv_append_passed(hv_workspace *work);
-
 static inline hv_hit *hv_nth_best(const hv_workspace *work, size_t nth)
 {
     return &work->hits.items[(uint32_t)work->best.items[nth]];

@@ -3,8 +3,6 @@
 #include "error.h"
 #include "graph/change.h"
 
-#include <math.h>
-
 /* A sweep begins when a tenth of the records are dead, and ends before a 16th more are. */
 #define LIVE_PER_DEAD 10
 #define RECORDS_PER_STEP 16
@@ -54,36 +52,33 @@ void hv_sweep_if_empty(hv_graph *graph)
     }
 }
 
-/* Puts the neighbours of a dead neighbour into work->ranked, as a heap by distance. */
-static hopvec_status gather_beyond(hv_workspace *work, uint32_t dead)
+/* Puts the neighbours of a dead neighbour into work->ranked, as a heap by distance. Its heir is the
+ * nearest of those that it stood in for, which are nearer to it than to the probe. */
+static hopvec_status gather_beyond(hv_workspace *work, uint32_t node, uint32_t dead, uint64_t *heir)
 {
-    hv_graph *graph = work->graph;
-    float distances[HV_LINKS];
-    hv_pin pin;
+    hv_record header;
+    hv_survey survey;
+    *heir = UINT64_MAX;
     HV_TRY(HV_RESERVE(work->memory, &work->ranked, HV_LINKS));
-    HV_TRY(hv_graph_pin(graph, dead, HV_ACCESS_NORMAL, &pin));
-    hv_record header = *hv_pinned(&pin);
-    if (graph->layout.bits)
-        hv_estimate(&work->probe, hv_pinned(&pin),
-                    hv_measure_quickly(&work->probe, hv_pinned(&pin), pin.record), INFINITY,
-                    pin.record, distances);
-    hv_pool_unpin(&graph->pool, &pin);
-    HV_EACH_LANE (lane, header.lanes) {
-        if (!graph->layout.bits) {
-            if (hv_state(&graph->nodes, header.links[lane]) != HV_LIVE)
-                continue;
-            HV_TRY(hv_graph_pin(graph, header.links[lane], HV_ACCESS_NORMAL, &pin));
-            distances[lane] =
-                hv_measure_quickly(&work->probe, hv_pinned(&pin), pin.record).distance;
-            hv_pool_unpin(&graph->pool, &pin);
-        }
-        hv_heap_push(&work->ranked, hv_key(distances[lane], header.links[lane]));
+    hopvec_status status = hv_survey_links(work, dead, UINT8_MAX, &header, &survey);
+    if (status == HOPVEC_NOT_FOUND)
+        return HV_FAIL(HOPVEC_CORRUPT, "node %u links to node %u, which has no record", node, dead);
+    HV_TRY(status);
+    HV_EACH_LANE (lane, survey.lanes) {
+        uint32_t other = header.links[lane];
+        uint64_t key = hv_key(survey.gaps[lane], other);
+        hv_heap_push(&work->ranked, key);
+        if (key < *heir && survey.lengths[lane] < survey.gaps[lane] && other != node &&
+            hv_record_lane_of(work->record, other) == HV_LINKS)
+            *heir = key;
     }
     return HOPVEC_OK;
 }
 
-/* Offers the nearest `count` new nodes of a heap to the copy of a record. */
-static hopvec_status offer_nearest(hv_workspace *work, uint32_t node, hv_keys *heap, size_t count)
+/* Offers the nearest `count` new nodes of a heap to the copy of a record. With `both_ways`, those
+ * that it takes are offered a link back. */
+static hopvec_status offer_nearest(hv_workspace *work, uint32_t node, hv_keys *heap, size_t count,
+                                   bool both_ways)
 {
     hv_nodes *nodes = &work->graph->nodes;
     hv_set_clear(&work->seen);
@@ -99,6 +94,8 @@ static hopvec_status offer_nearest(hv_workspace *work, uint32_t node, hv_keys *h
         bool taken = false;
         HV_TRY(hv_pair_measure(work, other, NULL, NULL, &pair));
         HV_TRY(hv_link_outward(work, &pair, node, work->record, &taken));
+        if (taken && both_ways)
+            HV_TRY(hv_link_inward(work, &pair, node, false));
     }
     return HOPVEC_OK;
 }
@@ -112,18 +109,27 @@ static hopvec_status link_afresh(hv_workspace *work, uint32_t node)
         const hv_hit *hit = hv_nth_best(work, nth);
         work->best.items[nth] = hv_key(hit->distance, hit->node);
     }
-    return offer_nearest(work, node, &work->best, work->best.count);
+    return offer_nearest(work, node, &work->best, work->best.count, false);
 }
 
+/* Good links pass to heirs, and back, which keeps clusters joined. The rest go to near nodes. */
 static hopvec_status replace_links(hv_workspace *work, uint32_t node, const hv_record *before,
                                    uint32_t lost)
 {
     hv_probe_set_record(&work->probe, work->record);
     hv_probe_make_tables(&work->probe);
     work->ranked.count = 0;
-    HV_EACH_LANE (lane, lost)
-        HV_TRY(gather_beyond(work, before->links[lane]));
-    HV_TRY(offer_nearest(work, node, &work->ranked, (size_t)__builtin_popcount(lost) + 1));
+    uint64_t keys[HV_LINKS];
+    hv_keys heirs = {keys, 0, HV_LINKS};
+    HV_EACH_LANE (lane, lost) {
+        uint64_t heir = 0;
+        HV_TRY(gather_beyond(work, node, before->links[lane], &heir));
+        if (heir != UINT64_MAX && before->occlusion[lane] <= HV_BARELY_OCCLUDED)
+            hv_heap_push(&heirs, heir);
+    }
+    size_t others = (size_t)__builtin_popcount(lost) + 1 - heirs.count;
+    HV_TRY(offer_nearest(work, node, &heirs, heirs.count, true));
+    HV_TRY(offer_nearest(work, node, &work->ranked, others, false));
     if (__builtin_popcount(work->record->lanes) < FEW_LINKS)
         HV_TRY(link_afresh(work, node));
     return HOPVEC_OK;

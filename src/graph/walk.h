@@ -15,10 +15,10 @@ typedef enum hv_walk_kind {
     HV_WALK_STREAM  /* Also has an exact visited set and exact distances. */
 } hv_walk_kind;
 
-/* Three times, as a node is often in the frontier that often. At most HV_MAX_WIDTH is allowed. */
+/* Some times ef, as a node is often in the frontier more than once. At most HV_MAX_WIDTH is allowed. */
 static inline size_t hv_narrow_width(size_t ef)
 {
-    return 3 * ef + 32;
+    return 2 * ef + 32 + (ef < 32 ? ef : 32);
 }
 
 /* Starts a walk to `level` from the workspace's probe. */

@@ -42,6 +42,54 @@ static void ten_rounds_replace_half_the_ids(void **state)
     for_each_shape("churn", scaled(2000, 150), HOPVEC_METRIC_L2, churn);
 }
 
+#define CLUSTER_SIZE 40
+
+static void draw_in_a_cluster(corpus *set, const corpus *centres, float *vector)
+{
+    const float *centre = row_of(centres, random_below(&set->random, centres->count));
+    for (size_t i = 0; i < set->dim; i++)
+        vector[i] = centre[i] + 0.8f * gaussian(set);
+}
+
+static double found_with_little_effort(corpus *set)
+{
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    size_t finds = 0, found = 0;
+    options.ef = 4;
+    for (uint64_t id = 0, nearest = 0; id < set->count; id++) {
+        require_ok(hopvec_search(set->index, row_of(set, id), set->dim, 1, &options, &nearest, NULL,
+                                 &found));
+        finds += found && nearest == id;
+    }
+    return (double)finds / (double)set->count;
+}
+
+/* A cluster has more vectors than an add looks at, so only the first few link clusters unasked. */
+static void clusters_stay_joined_when_every_vector_is_replaced(void **state)
+{
+    (void)state;
+    const hopvec_metric metrics[] = {HOPVEC_METRIC_L2, HOPVEC_METRIC_IP, HOPVEC_METRIC_COSINE};
+    for (size_t nth = 0; nth < scaled(3, 1); nth++) {
+        corpus *set = corpus_make(scaled(8000, 400), 32, metrics[nth], nth == 2);
+        corpus *centres = corpus_make(set->count / CLUSTER_SIZE, 32, metrics[nth], false);
+        describe_case("%s", hopvec_metric_name(metrics[nth]));
+        set->options.ef_construction = 12;
+        for (size_t id = 0; id < set->count; id++)
+            draw_in_a_cluster(set, centres, row_of(set, id));
+        build(set, NULL, NULL);
+        for (size_t done = 0; done < 2 * set->count; done++) {
+            draw_in_a_cluster(set, centres, row_of(set, done % set->count));
+            put(set, done % set->count);
+        }
+        double worn = found_with_little_effort(set);
+        require_ok(hopvec_check(set->index, NULL));
+        build(set, NULL, NULL);
+        require_at_least(worn, found_with_little_effort(set) - 0.02);
+        corpus_free(centres);
+        corpus_free(set);
+    }
+}
+
 static double cost_when_fresh(corpus *set)
 {
     corpus fresh = *set;
@@ -61,7 +109,7 @@ static void drop_until(corpus *set, const uint64_t *order, size_t left)
     require(hopvec_count(set->index) == left);
     require_ok(hopvec_check(set->index, NULL));
     require_at_least(recall(set), 0.95);
-    require_at_least(1.6 * cost_when_fresh(set) + 2, search_cost(set));
+    require_at_least(1.3 * cost_when_fresh(set) + 2, search_cost(set));
 }
 
 static void mass_delete(corpus *set, const uint64_t *order)
@@ -228,6 +276,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(ten_rounds_replace_half_the_ids),
+        cmocka_unit_test(clusters_stay_joined_when_every_vector_is_replaced),
         cmocka_unit_test(nearly_everything_is_removed),
         cmocka_unit_test(ingesting_again_leaves_one_entry_for_each_id),
         scratch_test(compacting_leaves_nothing_of_a_removed_vector),
