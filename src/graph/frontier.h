@@ -7,6 +7,7 @@
 #ifndef HOPVEC_GRAPH_FRONTIER_H
 #define HOPVEC_GRAPH_FRONTIER_H
 
+#include "graph/graph.h"
 #include "graph/heap.h"
 
 #include <math.h>
@@ -50,18 +51,34 @@ static inline float hv_frontier_top_distance(const hv_frontier *frontier)
     return frontier->width ? frontier->top_distance : hv_key_distance(frontier->heap.items[0]);
 }
 
-static inline void hv_frontier_push(hv_frontier *frontier, float distance, uint32_t node)
+/* Pushes those of a record's links that are in `lanes`. */
+static inline void hv_frontier_push_lanes(hv_frontier *frontier, const float *distances,
+                                          const uint32_t *nodes, uint32_t lanes)
 {
     if (!frontier->width) {
-        hv_heap_push(&frontier->heap, hv_key(distance, node));
+        HV_EACH_LANE (lane, lanes)
+            hv_heap_push(&frontier->heap, hv_key(distances[lane], nodes[lane]));
         return;
     }
+    size_t count = frontier->count;
+    uint32_t top = frontier->top;
     float top_distance = frontier->top_distance;
-    uint32_t nearer = -(uint32_t)(distance < top_distance);
-    frontier->top = (node & nearer) | (frontier->top & ~nearer);
-    frontier->top_distance = distance < top_distance ? distance : top_distance;
-    frontier->distances[frontier->count] = distance;
-    frontier->nodes[frontier->count++] = node;
+    HV_EACH_LANE (lane, lanes) {
+        float distance = distances[lane];
+        uint32_t node = nodes[lane], nearer = -(uint32_t)(distance < top_distance);
+        top = (node & nearer) | (top & ~nearer);
+        top_distance = distance < top_distance ? distance : top_distance;
+        frontier->distances[count] = distance;
+        frontier->nodes[count++] = node;
+    }
+    frontier->count = count;
+    frontier->top = top;
+    frontier->top_distance = top_distance;
+}
+
+static inline void hv_frontier_push(hv_frontier *frontier, float distance, uint32_t node)
+{
+    hv_frontier_push_lanes(frontier, &distance, &node, 1);
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* Planning and making links. Plans need no lock; making one takes the writer's. */
 #include "graph/link.h"
 
+#include "bytes.h"
 #include "error.h"
 
 #include <math.h>
@@ -307,8 +308,9 @@ hopvec_status hv_link_plan_inward(hv_workspace *work, const hv_pair *pair, bool 
     if (layout->bits) {
         /* The reverse link has the opposite signs, and its centre is one residual further on. */
         set_factors(pair, -(pair->sums[1] + pair->sums[0]), work->probe.norm, link);
-        for (size_t i = 0, count = layout->bits / 8; i < count; i++)
-            signs[i] = (uint8_t)~work->signs[i];
+        const uint8_t *outward = work->signs;
+        for (size_t at = 0, size = layout->bits / 8; at < size; at += 4)
+            hv_store32(signs + at, ~hv_load32(outward + at));
     } else {
         hv_probe other = other_probe(work, pair);
         HV_TRY(survey_by_vectors(work, &header, &other, &work->probe, &survey));

@@ -9,15 +9,14 @@
 
 #define MAX_FIRST_GUESS 4096 /* Of the nodes visited; the bloom filter grows from there. */
 
+/* The bytes of its vector and of its codes to ask for at once, when a record was not foreseen.
+ * Asking for all of it would stall the core until nearly all had come. */
+#define VECTOR_HEAD 512
+#define CODES_HEAD 256
+
 static bool has_sketches(const hv_workspace *work)
 {
     return work->graph->layout.bits != 0;
-}
-
-static inline void push(hv_workspace *work, float distance, uint32_t node)
-{
-    HV_PREFETCH(hv_pool_slot(&work->graph->pool, node));
-    hv_frontier_push(&work->frontier, distance, node);
 }
 
 /* For a node whose distance is known, or needs no measuring. */
@@ -27,7 +26,8 @@ static void push_unmeasured(hv_workspace *work, float distance, uint32_t node)
         return;
     if (!has_sketches(work))
         hv_visited_add(&work->visited, node);
-    push(work, distance, node);
+    HV_PREFETCH(hv_pool_slot(&work->graph->pool, node));
+    hv_frontier_push(&work->frontier, distance, node);
 }
 
 static hopvec_status make_room(hv_workspace *work)
@@ -95,15 +95,16 @@ static const void *look_ahead(hv_workspace *work)
 }
 
 static void push_estimates(hv_workspace *work, const hv_record *record, hv_measure measure,
-                           float bound, const void *ahead)
+                           float bound, bool passing, const void *ahead)
 {
     float estimates[HV_LINKS];
     uint32_t lanes = hv_estimate(&work->probe, record, measure, bound, ahead, estimates);
-    uint32_t unvisited = 0;
     HV_EACH_LANE (lane, lanes)
-        unvisited |= (uint32_t)!hv_visited_has(&work->visited, record->links[lane]) << lane;
-    HV_EACH_LANE (lane, unvisited)
-        push(work, estimates[lane], record->links[lane]);
+        HV_PREFETCH(hv_pool_slot(&work->graph->pool, record->links[lane]));
+    if (!passing) /* On the way down few have been visited, and they are dropped later anyway. */
+        HV_EACH_LANE (lane, lanes)
+            lanes ^= (uint32_t)hv_visited_has(&work->visited, record->links[lane]) << lane;
+    hv_frontier_push_lanes(&work->frontier, estimates, record->links, lanes);
 }
 
 /* The classic hop: measures each new neighbour, while the next ones are fetched. */
@@ -155,22 +156,32 @@ static void describe(hv_workspace *work, uint32_t node, hv_measure measure, hv_h
 }
 
 /* Takes the top node off the frontier, and starts to fetch its record unless that is under way. */
-static uint32_t take_top(hv_workspace *work)
+static uint32_t take_top(hv_workspace *work, bool *unforeseen)
 {
     hv_graph *graph = work->graph;
     const hv_layout *layout = &graph->layout;
     uint32_t node = hv_frontier_top(&work->frontier);
     const void *frame = hv_pool_peek(&graph->pool, node);
-    if (frame != work->fetched && has_sketches(work)) {
+    *unforeseen = frame != work->fetched && has_sketches(work);
+    if (*unforeseen) {
         HV_PREFETCH(hv_node_at(&graph->nodes, node));
         hv_prefetch_record(frame, 0, 1);
-        hv_prefetch_record(frame, layout->vector, layout->walk_vector_bytes);
-        hv_prefetch_record(frame, HV_LINE, layout->vector - HV_LINE);
+        hv_prefetch_record(frame, layout->vector,
+                           layout->walk_vector_bytes < VECTOR_HEAD ? layout->walk_vector_bytes
+                                                                   : VECTOR_HEAD);
+        hv_prefetch_record(frame, HV_LINE, layout->codes + CODES_HEAD);
     }
     hv_frontier_pop(&work->frontier);
     if (has_sketches(work))
         hv_visited_add(&work->visited, node);
     return node;
+}
+
+/* Measuring prefetches the vector of a record. This one's lies on `record`'s later codes. */
+static const void *own_codes(const hv_layout *layout, const hv_record *record)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (const void *)((uintptr_t)record + layout->codes + CODES_HEAD - layout->vector);
 }
 
 static void descend(hv_workspace *work, unsigned level, const hv_record *record, float distance)
@@ -193,7 +204,8 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     hv_graph *graph = work->graph;
     hit->node = HV_NONE;
     HV_TRY(make_room(work));
-    uint32_t node = take_top(work);
+    bool unforeseen = false;
+    uint32_t node = take_top(work, &unforeseen);
     const void *ahead = work->fetched = look_ahead(work);
 
     hv_pin pin;
@@ -210,8 +222,9 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
     work->hops++;
     work->bytes_read += graph->layout.vector + graph->layout.walk_vector_bytes;
     ahead = ahead && has_sketches(work) ? ahead : record;
-    hv_measure measure = work->exact ? hv_measure_exactly(&work->probe, record, ahead)
-                                     : hv_measure_quickly(&work->probe, record, ahead);
+    const void *next = unforeseen ? own_codes(&graph->layout, record) : ahead;
+    hv_measure measure = work->exact ? hv_measure_exactly(&work->probe, record, next)
+                                     : hv_measure_quickly(&work->probe, record, next);
     if (level == work->level)
         describe(work, node, measure, hit);
     else
@@ -219,7 +232,7 @@ hopvec_status hv_walk_step(hv_workspace *work, hv_hit *hit)
 
     float bound = bound_for_neighbors(work, level, measure.distance);
     if (has_sketches(work)) {
-        push_estimates(work, record, measure, bound, ahead);
+        push_estimates(work, record, measure, bound, level > work->level, ahead);
         hv_pool_unpin(&graph->pool, &pin);
         return HOPVEC_OK;
     }
