@@ -196,8 +196,10 @@ typedef bool (*hopvec_filter_fn)(void *context, uint64_t id);
 
 typedef struct hopvec_search_options {
     size_t struct_size;
-    uint32_t ef; /* Effort: more is slower and more accurate. Never less than k. */
-    bool exact;  /* Measure every vector instead of walking the graph. */
+    /* Effort: more is slower and more accurate. The default is HOPVEC_DEFAULT_EF, or k if that is
+     * more. Less than k / 2, or with a filter less than k, counts as that. */
+    uint32_t ef;
+    bool exact; /* Measure every vector instead of walking the graph. */
 
     /* Filters; a result passes both. They switch to an exact scan when that is cheaper. */
     hopvec_filter_fn filter;

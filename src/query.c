@@ -17,7 +17,6 @@ static hopvec_status read_options(const hopvec_search_options *given,
                        options->allow_count);
     if (options->has_radius && isnan(options->radius))
         return HV_FAIL(HOPVEC_INVALID, "the radius is NaN");
-    options->ef = options->ef ? options->ef : HOPVEC_DEFAULT_EF;
     return HOPVEC_OK;
 }
 

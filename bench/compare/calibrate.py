@@ -18,20 +18,20 @@ def fraction(low: float, high: float, target: float) -> float:
     return (log_miss(target) - log_miss(low)) / (log_miss(high) - log_miss(low))
 
 
-def bracket(recall_at: Callable[[int], float], k: int, target: float) -> list[int]:
+def bracket(recall_at: Callable[[int], float], least: int, target: float) -> list[int]:
     """Returns an ef that misses the target and one that meets it, at most 1 or 5% apart.
 
-    Returns [k] if the least ef already meets it, and [] if no ef does.
+    Returns [least] if that already meets it, and [] if no ef does.
     """
-    low = high = k
+    low = high = least
     while recall_at(high) < target:
         # Rounded vectors cap recall: stop once doubling ef no longer closes the gap.
         gain = recall_at(high) - recall_at(low)
-        if high >= MAX_EF or (high > 8 * k and gain < 0.1 * (target - recall_at(high))):
+        if high >= MAX_EF or (high > max(80, 8 * least) and gain < 0.1 * (target - recall_at(high))):
             return []
         low, high = high, 2 * high
-    if high == k:
-        return [k]
+    if high == least:
+        return [least]
     while high - low > (step := max(1, low // 20)):
         guess = round(low * (high / low) ** fraction(recall_at(low), recall_at(high), target))
         middle = max(low + 1, min(max(guess, low + step), high - step))

@@ -120,7 +120,8 @@ def calibrate(entry: Entry, goals: Sequence[Goal]) -> None:
                 known[str(ef)] = recall(system.searcher(index, goal.k, ef)(queries), truth)
             return known[str(ef)]
 
-        return [(ef, recall_at(ef)) for ef in bracket(recall_at, goal.k, goal.recall)]
+        efs = bracket(recall_at, system.least_ef(goal.k), goal.recall)
+        return [(ef, recall_at(ef)) for ef in efs]
 
     for goal in goals:
         notes["brackets"][str(goal)] = settle(goal)

@@ -40,6 +40,9 @@ class System(ABC):
     def split(self, queries: Vectors) -> list[Vectors]:
         return list(queries if self.query_ndim == 1 else queries[:, np.newaxis, :])
 
+    def least_ef(self, k: int) -> int:
+        return k
+
     def save(self, index: Any, path: Path) -> None:
         index.save(str(path))
 
@@ -67,6 +70,9 @@ class Hopvec(System):
         """Names the binary too, so that a changed library is measured afresh."""
         binary = Path(importlib.import_module("hopvec._core").__file__ or "").read_bytes()
         return f"{super().version()}+{hashlib.sha256(binary).hexdigest()[:8]}"
+
+    def least_ef(self, k: int) -> int:
+        return k - k // 2
 
     def build(self, base: Vectors, threads: int) -> Any:
         index = self.library().Index(

@@ -71,7 +71,7 @@ static int begin_search(query *self)
     table *owner = table_of(self);
     conditions *where = &self->where;
     hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
-    /* As in hopvec_search(), the effort is never less than k. */
+    /* The effort is never less than k. */
     sqlite3_int64 ef = where->ef > 0 ? where->ef : HOPVEC_DEFAULT_EF;
     ef = where->k > ef ? where->k : ef;
     options.ef = ef < HOPVEC_MAX_EF ? (uint32_t)ef : HOPVEC_MAX_EF;

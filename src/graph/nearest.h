@@ -10,6 +10,9 @@
 hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
                               bool *abandoned);
 
+/* The same on level 0, for `count` hits. A lesser `ef` ends the walk sooner, once it has them. */
+hopvec_status hv_walk_hastily(hv_workspace *work, size_t count, size_t ef);
+
 static inline hv_hit *hv_nth_best(const hv_workspace *work, size_t nth)
 {
     return &work->hits.items[(uint32_t)work->best.items[nth]];

@@ -105,7 +105,9 @@ static hopvec_status walk_for(hv_workspace *work, size_t ef, hv_filter *filter, 
     uint64_t version = work->graph->nodes.version;
     bool abandoned = false;
     hv_probe_make_tables(&work->probe);
-    HV_TRY(hv_walk_nearest(work, 0, ef, hv_filter_is_active(filter) ? filter : NULL, &abandoned));
+    size_t count = ef < results->capacity ? results->capacity : ef;
+    HV_TRY(hv_filter_is_active(filter) ? hv_walk_nearest(work, 0, count, filter, &abandoned)
+                                       : hv_walk_hastily(work, count, ef));
     if (abandoned)
         return HOPVEC_OK;
     /* Beside a writer, spare hits make up for those that turn out gone or repeated. */
@@ -126,7 +128,9 @@ hopvec_status hv_search(hv_workspace *work, const float *query, size_t ef, bool 
     results->count = 0;
     if (k == 0)
         return HOPVEC_OK;
-    ef = ef < k ? k : ef;
+    if (ef == 0)
+        ef = k < HOPVEC_DEFAULT_EF ? HOPVEC_DEFAULT_EF : k;
+    ef = ef < k - k / 2 ? k - k / 2 : ef;
     exact = exact || k >= nodes->id_count;
     hv_probe_set_query(&work->probe, query);
     for (size_t nth = 0; nth < TRIES && !exact; nth++) {

@@ -33,6 +33,11 @@ void hv_stream_close(hv_stream *stream)
     hv_workspace_return(stream->work);
 }
 
+static size_t effort_of(const hv_stream *stream)
+{
+    return stream->options.ef ? stream->options.ef : HOPVEC_DEFAULT_EF;
+}
+
 /* Also after a rollback or the like, which leaves only the ids yielded so far worth keeping. */
 static hopvec_status start(hv_stream *stream)
 {
@@ -42,7 +47,7 @@ static hopvec_status start(hv_stream *stream)
     stream->reloads = work->graph->reloads;
     stream->unsettled.count = stream->settled.count = work->hits.count = 0;
     stream->lookahead = stream->hops = 0;
-    return hv_walk_begin(work, 0, stream->options.ef, HV_WALK_STREAM);
+    return hv_walk_begin(work, 0, effort_of(stream), HV_WALK_STREAM);
 }
 
 static hopvec_status scan_the_rest(hv_stream *stream)
@@ -94,7 +99,7 @@ static hopvec_status look_ahead(hv_stream *stream)
 {
     hv_workspace *work = stream->work;
     /* Distances crowd together further out, so the same accuracy takes a longer look. */
-    size_t wanted = stream->options.ef + stream->vectors_passed / 2;
+    size_t wanted = effort_of(stream) + stream->vectors_passed / 2;
     while (!stream->scanned) {
         if (stream->options.exact || !hv_walk_has_next(work))
             return scan_the_rest(stream);

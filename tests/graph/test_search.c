@@ -28,6 +28,31 @@ static void the_bloom_filter_costs_next_to_no_recall(void **state)
     }
 }
 
+static double hops_with(corpus *set, size_t k, uint32_t ef, double least_recall)
+{
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    uint64_t before = stats_of(set->index).hops;
+    options.ef = ef;
+    require_at_least(recall_at(set, k, &options, NULL), least_recall);
+    return (double)(stats_of(set->index).hops - before);
+}
+
+static void effort_below_k(corpus *set)
+{
+    build(set, NULL, NULL);
+    double full = hops_with(set, 100, 100, 0.9), half = hops_with(set, 100, 50, 0.75);
+    require(half < full);
+    require(hops_with(set, 100, 1, 0.75) == half);
+    require(hops_with(set, 100, 0, 0.9) == full);
+    require(hops_with(set, 10, 5, 0.6) < hops_with(set, 10, 10, 0.7));
+}
+
+static void an_ef_down_to_half_of_k_is_cheaper_and_still_gives_k(void **state)
+{
+    (void)state;
+    for_each_shape("effort", scaled(1500, 400), HOPVEC_METRIC_L2, effort_below_k);
+}
+
 static void the_bloom_filter_grows_and_forgets_nothing(void **state)
 {
     (void)state;
@@ -169,6 +194,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bloom_filter_costs_next_to_no_recall),
+        cmocka_unit_test(an_ef_down_to_half_of_k_is_cheaper_and_still_gives_k),
         cmocka_unit_test(the_bloom_filter_grows_and_forgets_nothing),
         cmocka_unit_test(exact_search_is_exact),
         cmocka_unit_test(a_walk_that_runs_dry_repeats_nothing),
