@@ -15,7 +15,7 @@ typedef enum hv_walk_kind {
     HV_WALK_STREAM  /* Also has an exact visited set and exact distances. */
 } hv_walk_kind;
 
-/* Some times ef, as a node is often in the frontier more than once. At most HV_MAX_WIDTH is allowed. */
+/* A multiple of ef, as a node is often in the frontier several times. HV_MAX_WIDTH is the most. */
 static inline size_t hv_narrow_width(size_t ef)
 {
     return 2 * ef + 32 + (ef < 32 ? ef : 32);
