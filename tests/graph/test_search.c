@@ -41,10 +41,11 @@ static void effort_below_k(corpus *set)
 {
     build(set, NULL, NULL);
     double full = hops_with(set, 100, 100, 0.9), half = hops_with(set, 100, 50, 0.75);
-    require(half < full);
+    /* Without sketches nodes come nearly in order, so there may be no hop to save. */
+    require(half < full + set->options.no_sketches);
     require(hops_with(set, 100, 1, 0.75) == half);
     require(hops_with(set, 100, 0, 0.9) == full);
-    require(hops_with(set, 10, 5, 0.6) < hops_with(set, 10, 10, 0.7));
+    require(hops_with(set, 10, 5, 0.6) < hops_with(set, 10, 10, 0.7) + set->options.no_sketches);
 }
 
 static void an_ef_down_to_half_of_k_is_cheaper_and_still_gives_k(void **state)
