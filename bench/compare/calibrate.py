@@ -27,7 +27,8 @@ def bracket(recall_at: Callable[[int], float], least: int, target: float) -> lis
     while recall_at(high) < target:
         # Rounded vectors cap recall: stop once doubling ef no longer closes the gap.
         gain = recall_at(high) - recall_at(low)
-        if high >= MAX_EF or (high > max(80, 8 * least) and gain < 0.1 * (target - recall_at(high))):
+        stalled = high > max(80, 8 * least) and gain < 0.1 * (target - recall_at(high))
+        if high >= MAX_EF or stalled:
             return []
         low, high = high, 2 * high
     if high == least:
