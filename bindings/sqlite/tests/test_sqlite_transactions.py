@@ -243,8 +243,7 @@ def test_anothers_commit_keeps_most_of_the_cache(db, path):
 def test_threads_with_their_own_connections(db, path):
     one(db, "PRAGMA journal_mode = wal")
 
-    def work(first):
-        own = connect(path)
+    def work(own, first):
         own.setbusytimeout(60000)
         for rowid in range(first, first + 25):
             own.execute("INSERT INTO v(rowid, vector) VALUES (?, ?)", (rowid, vector(rowid)))
@@ -252,7 +251,8 @@ def test_threads_with_their_own_connections(db, path):
                 one(own, "SELECT rowid FROM v WHERE vector MATCH ? LIMIT 1", vector(rowid)) == rowid
             )
 
-    threads = [threading.Thread(target=work, args=(first,)) for first in range(0, 100, 25)]
+    # Connecting has no busy timeout yet, so it comes before any thread writes.
+    threads = [threading.Thread(target=work, args=(connect(path), 25 * nth)) for nth in range(4)]
     for thread in threads:
         thread.start()
     for thread in threads:
