@@ -40,7 +40,7 @@ hopvec_add_folders(HOPVEC_BUILD_SQLITE bindings/sqlite)
 hopvec_add_folders(HOPVEC_BUILD_MARIADB bindings/mariadb)
 hopvec_add_folders(HOPVEC_BUILD_PYTHON bindings/python)
 hopvec_add_folders(HOPVEC_BUILD_TESTS tests/simd tests/os tests/store tests/cache tests/graph
-                   tests/api tests/cross tests/datasets tests/cli tests/bench)
+                   tests/api tests/cross tests/datasets tests/cli tests/bench tests/released)
 
 if(HOPVEC_INSTALL)
   include(cmake/Install.cmake OPTIONAL)

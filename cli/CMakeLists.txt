@@ -5,7 +5,7 @@ target_include_directories(hopvec_cli_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(hopvec_cli_support PRIVATE hopvec_warnings PUBLIC hopvec_datasets hopvec_static)
 
 # The commands are a library so that tests can run them under an emulator, which cannot exec.
-add_library(hopvec_commands STATIC change.c cli.c command.c export.c inspect.c search.c)
+add_library(hopvec_commands STATIC change.c cli.c command.c damage.c export.c inspect.c search.c)
 target_include_directories(hopvec_commands PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hopvec_commands PRIVATE hopvec_warnings PUBLIC hopvec_cli_support)
 

@@ -178,31 +178,36 @@ static bool fail_exists(const char *path, data_error *error)
         error, "%s: exists, and build never overwrites; remove it, or use 'hopvec add'", path);
 }
 
-/* Makes the new name durable. Some systems cannot sync a folder, so a failure is no error. */
-static void sync_folder_of(const char *path)
+/* False only if the disk failed: some systems cannot open or sync a folder. */
+static bool sync_path(const char *path)
+{
+    int descriptor = open(path, O_RDONLY);
+    bool failed = descriptor >= 0 && fsync(descriptor) != 0 && errno != EBADF && errno != EINVAL;
+    int cause = errno;
+    if (descriptor >= 0)
+        close(descriptor);
+    errno = cause;
+    return !failed;
+}
+
+/* link() fails where rename() would overwrite. Some file systems have only rename(). The new name
+ * is durable once both the file, which counts its links, and the folder are synced. */
+static bool publish(const char *partial, const char *path, data_error *error)
 {
     char folder[DATA_PATH_MAX];
     const char *slash = strrchr(path, '/');
     (void)snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
-    int descriptor = open(folder, O_RDONLY);
-    if (descriptor >= 0) {
-        (void)fsync(descriptor);
-        close(descriptor);
-    }
-}
-
-/* link() fails where rename() would overwrite. Some file systems have only rename(). */
-static bool publish(const char *partial, const char *path, data_error *error)
-{
     if (link(partial, path) != 0) {
         if (errno == EEXIST || access(path, F_OK) == 0)
             return fail_exists(path, error);
         if (rename(partial, path) != 0)
             return data_fail(error, "%s: %s", path, strerror(errno));
     }
-    (void)remove(partial);
-    sync_folder_of(path);
-    return true;
+    if (sync_path(path) && (remove(partial) == 0 || errno == ENOENT) && sync_path(folder))
+        return true;
+    data_error_set(error, "%s: %s", path, strerror(errno));
+    (void)remove(path);
+    return false;
 }
 
 /* The library's messages name the partial file, which the user never asked for. */

@@ -16,6 +16,7 @@ typedef struct command {
 
     char **operands;
     size_t operand_count;
+    uint64_t faults; /* That check or salvage has listed. */
     report out;
     progress line;
     data_error error;
@@ -29,6 +30,7 @@ bool command_search(command *self);
 bool command_export(command *self);
 bool command_info(command *self);
 bool command_check(command *self);
+bool command_salvage(command *self);
 bool command_compact(command *self);
 bool command_save(command *self);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "writer.h"
@@ -84,6 +85,19 @@ static bool open_outputs(export_state *self)
     return self->id_writer != NULL;
 }
 
+/* Others get no rights to the vectors that they lack to the index. */
+static bool open_outputs_no_wider(export_state *self)
+{
+    struct stat index;
+    mode_t before = umask(077), allowed = 0;
+    if (stat(self->command->operands[0], &index) == 0)
+        allowed = index.st_mode & (index.st_gid == getegid() ? 077 : (index.st_mode & 07) * 011);
+    umask(before | (077 & ~allowed));
+    bool ok = open_outputs(self);
+    umask(before);
+    return ok;
+}
+
 static bool write_rows(export_state *self)
 {
     command *given = self->command;
@@ -127,8 +141,9 @@ bool command_export(command *self)
 {
     export_state state = {.command = self};
     state.index = command_open_index(self, self->operands[0], true);
-    bool ok = state.index && choose_outputs(&state) && list_ids(&state) && open_outputs(&state) &&
-              write_rows(&state) && finish_writer(&state.vector_writer, &self->error) &&
+    bool ok = state.index && choose_outputs(&state) && list_ids(&state) &&
+              open_outputs_no_wider(&state) && write_rows(&state) &&
+              finish_writer(&state.vector_writer, &self->error) &&
               finish_writer(&state.id_writer, &self->error);
     if (ok)
         report_export(&state);

@@ -1,4 +1,4 @@
-/* The commands that take an index as a whole: info, check, compact and save. */
+/* The commands that take an index as a whole: info, compact and save. */
 #include "command.h"
 
 static bool get_stats(command *self, hopvec_index *index, hopvec_stats *stats)
@@ -39,20 +39,6 @@ bool command_info(command *self)
         report_info(&self->out, &stats);
         report_count(&self->out, "user_data_bytes", size);
         report_text(&self->out, "user_data", user_data);
-    }
-    hopvec_close(index);
-    return ok;
-}
-
-bool command_check(command *self)
-{
-    hopvec_index *index = command_open_index(self, self->operands[0], true);
-    hopvec_job job = command_job(self, "Checking");
-    bool ok = index && library_ok(hopvec_check(index, &job), &self->error);
-    progress_end(&self->line);
-    if (ok) {
-        report_flag(&self->out, "ok", true);
-        report_count(&self->out, "count", hopvec_count(index));
     }
     hopvec_close(index);
     return ok;

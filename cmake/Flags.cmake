@@ -15,6 +15,9 @@ find_package(Threads REQUIRED)
 
 add_library(hopvec_warnings INTERFACE)
 target_compile_definitions(hopvec_warnings INTERFACE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+if(CMAKE_SYSTEM_NAME STREQUAL "AIX") # There _XOPEN_SOURCE alone hides _SC_NPROCESSORS_ONLN and more.
+  target_compile_definitions(hopvec_warnings INTERFACE _ALL_SOURCE=1)
+endif()
 target_compile_options(hopvec_warnings INTERFACE
   -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
   $<$<BOOL:${HOPVEC_WERROR}>:-Werror>)

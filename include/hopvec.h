@@ -7,10 +7,17 @@
  *           The library never prints, exits or aborts.
  * Threads   Any number of threads may use one index at once, for any call but hopvec_close().
  *           No thread that a call starts outlives it.
- * Fork      A child may search an index that no other thread was using at the fork. It cannot write
- *           to the file, and should open its own read-only handle if the parent goes on writing.
+ * Fork      A child may use the read-only handles that it inherits, whatever the parent's other
+ *           threads were doing. It may search a writable one too, unless one of them was changing
+ *           it: that handle refuses all work. It cannot write to the file, and should open its own
+ *           read-only handle if the parent goes on writing. A child that is forked inside a
+ *           callback must not return from it.
+ * Damage    A call that needs a damaged record gives HOPVEC_CORRUPT and names its id. Adds and
+ *           removes work around it, and removing or replacing that id is a cure. For damage of any
+ *           kind there is hopvec_salvage().
  * Reading   A search sees every change that finished before it began, committed or not, and may
- *           see any made while it runs. It never returns an id twice, or half a change.
+ *           see any made while it runs. It never returns an id twice, or half a change:
+ *           an id that is replaced meanwhile counts with its old vector or with its new one.
  * Structs   Fill them from their _INIT macro. Fields are only ever appended, and zero always means
  *           the default. Where a struct is optional, NULL means all defaults.
  * Pointers  The library copies what it keeps, unless a comment says otherwise.
@@ -145,7 +152,8 @@ typedef struct hopvec_options {
 #define HOPVEC_OPTIONS_INIT HOPVEC_STRUCT_INIT(hopvec_options)
 
 /* Creates an empty index: in a new file at `path`, or in `options->store`, or, with neither, in
- * memory alone. An index in memory cannot evict, so at its budget it refuses adds (HOPVEC_FULL). */
+ * memory alone. An index in memory cannot evict, so at its budget it refuses further vectors
+ * (HOPVEC_FULL). It keeps a 16th spare, so it can always replace them. */
 HOPVEC_API hopvec_status hopvec_create(const char *path, const hopvec_options *options,
                                        hopvec_index **index);
 
@@ -163,13 +171,18 @@ HOPVEC_API void hopvec_close(hopvec_index *index);
  * leaves a valid index. */
 typedef bool (*hopvec_progress_fn)(void *context, uint64_t done, uint64_t total);
 
+/* Told of one piece of damage. `id` points to the id whose vector it costs, or is NULL. */
+typedef void (*hopvec_damage_fn)(void *context, const uint64_t *id, const char *message);
+
 typedef struct hopvec_job {
     size_t struct_size;
-    /* For the add and search batches; 0 means 1. If a thread cannot be started, the work goes on
-     * with fewer. An index in a host's store uses only the calling thread. */
+    /* For salvage and the add and search batches; 0 means 1. If a thread cannot be started, the
+     * work goes on with fewer. An index in a host's store uses only the calling thread. */
     uint32_t threads;
     hopvec_progress_fn progress;
     void *progress_context;
+    hopvec_damage_fn damage; /* For the calls that go on past damage: check and salvage. */
+    void *damage_context;
 } hopvec_job;
 #define HOPVEC_JOB_INIT HOPVEC_STRUCT_INIT(hopvec_job)
 
@@ -261,8 +274,13 @@ HOPVEC_API hopvec_status hopvec_get(hopvec_index *index, uint64_t id, float *vec
 HOPVEC_API hopvec_status hopvec_distance(hopvec_index *index, uint64_t id, const float *query,
                                          size_t dim, float *distance);
 
+HOPVEC_API hopvec_status hopvec_try_contains(hopvec_index *index, uint64_t id, bool *contained);
+HOPVEC_API hopvec_status hopvec_try_count(hopvec_index *index, uint64_t *count);
+
+/* The same, but they give false and 0 where those fail: after a failed rollback or refresh. */
 HOPVEC_API bool hopvec_contains(hopvec_index *index, uint64_t id);
 HOPVEC_API uint64_t hopvec_count(hopvec_index *index);
+
 HOPVEC_API uint32_t hopvec_dim(const hopvec_index *index);
 
 /* Lists ids in no particular order, up to `capacity` a call; fewer only at the end. Set `*position`
@@ -277,7 +295,8 @@ HOPVEC_API hopvec_status hopvec_list_ids(hopvec_index *index, uint64_t *position
 /* Makes every finished add and remove durable, atomically. Searches go on meanwhile. `user_data`
  * (a model name, a log position) is stored with the commit; NULL keeps the previous. On failure
  * the file holds the last commit or this one, whole; commit again (not after a failed sync) or roll
- * back. For an index in memory it only keeps `user_data`. */
+ * back. If the file has been removed, replaced or overwritten meanwhile, it fails with HOPVEC_IO:
+ * save the index instead. For an index in memory it only keeps `user_data`. */
 HOPVEC_API hopvec_status hopvec_commit(hopvec_index *index, const void *user_data, size_t size);
 
 /* Copies the last commit's user data; HOPVEC_MAX_USER_DATA bytes always suffice. */
@@ -294,18 +313,41 @@ HOPVEC_API hopvec_status hopvec_rollback(hopvec_index *index);
 HOPVEC_API hopvec_status hopvec_refresh(hopvec_index *index, bool *changed);
 
 /* Writes any index, uncommitted changes included, to a new file that appears whole or not at all.
- * This is also the backup: searches go on meanwhile, and writes wait. */
+ * Others get no rights to it that they lack to the index's own. This is also the backup: searches
+ * go on meanwhile, and writes wait.
+ *
+ * If the index's file was overwritten, records that were not cached are gone. The new file then
+ * stays although the call gives HOPVEC_CORRUPT: it has the rest, for hopvec_salvage(). */
 HOPVEC_API hopvec_status hopvec_save(hopvec_index *index, const char *path, const hopvec_job *job);
 
 /* Drops all that removed vectors left behind. A file is rewritten at its smallest size, which
- * commits, and needs room for that copy beside it. Searches go on meanwhile, and writes wait. */
+ * commits, and needs room for that copy beside it. An index in memory gives back what it no longer
+ * needs. Searches go on meanwhile, and writes wait. */
 HOPVEC_API hopvec_status hopvec_compact(hopvec_index *index, const hopvec_job *job);
 
 /* ---- Inspecting ------------------------------------------------------------------------------ */
 
-/* Reads every record and validates the graph, including that every vector can be reached. Returns
- * HOPVEC_CORRUPT with the first fault. Searches go on meanwhile, and writes wait. */
+/* Reads every record and validates the graph, including that every vector can be reached. Passes
+ * each fault to `job->damage`, and returns HOPVEC_CORRUPT with the first and their number. Searches
+ * go on meanwhile, and writes wait. */
 HOPVEC_API hopvec_status hopvec_check(hopvec_index *index, const hopvec_job *job);
+
+typedef struct hopvec_salvage_stats {
+    size_t struct_size;
+    uint64_t saved;   /* Ids in the new index. */
+    uint64_t lost;    /* Ids that were lost, and passed to `job->damage`. */
+    uint64_t unknown; /* Entries of the node table that were lost. Each may have held one more. */
+} hopvec_salvage_stats;
+#define HOPVEC_SALVAGE_STATS_INIT HOPVEC_STRUCT_INIT(hopvec_salvage_stats)
+
+/* Builds a new index at `path` from every vector of the last commit that can still be verified,
+ * with the same options and user data. It reads the file `damaged`, or `options->store`, even if
+ * that does not open, and never changes it. `options` are as for hopvec_open(). Each piece of
+ * damage goes to `job->damage` and is no failure. The new file appears whole or not at all, as with
+ * hopvec_save(). With no `path` it only reports. `stats` may be NULL. */
+HOPVEC_API hopvec_status hopvec_salvage(const char *damaged, const char *path,
+                                        const hopvec_options *options, const hopvec_job *job,
+                                        hopvec_salvage_stats *stats);
 
 typedef struct hopvec_stats {
     size_t struct_size;
@@ -360,7 +402,7 @@ HOPVEC_API hopvec_status hopvec_parse_pages(const char *name, hopvec_pages *page
 /* ---- Caches ---------------------------------------------------------------------------------- */
 
 /* A cache holds the records of one or more indexes under one hard budget, and takes memory only as
- * needed. Results are the same at every budget. */
+ * needed. If the system refuses memory sooner, it evicts. Results are the same at every budget. */
 
 typedef struct hopvec_cache_options {
     size_t struct_size;

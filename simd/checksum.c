@@ -30,6 +30,20 @@ uint64_t hv_checksum_with(hv_absorb_fn absorb, const void *data, size_t size, ui
     return hv_mix(sum);
 }
 
+/* The inverse of hv_mix(). The factors are the inverses of its own, modulo 2^64. */
+static uint64_t unmix(uint64_t value)
+{
+    value = (value ^ value >> 31 ^ value >> 62) * 0x319642b2d24d8ec3u;
+    value = (value ^ value >> 27 ^ value >> 54) * 0x96de1b173f119089u;
+    return (value ^ value >> 30 ^ value >> 60) - 0x9e3779b97f4a7c15u;
+}
+
+uint64_t hv_checksum_seed(uint64_t wanted, uint64_t unseeded, size_t size)
+{
+    uint64_t lanes = unmix(unseeded) - hv_mix(hv_mix(0) ^ size);
+    return unmix(unmix(unmix(wanted) - lanes) ^ size);
+}
+
 HV_INLINE uint64_t load_word(const uint8_t *at)
 {
     uint64_t word;

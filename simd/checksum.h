@@ -19,6 +19,9 @@ typedef void (*hv_absorb_fn)(uint64_t lanes[HV_CHECKSUM_LANES], const uint8_t *s
 
 uint64_t hv_checksum_with(hv_absorb_fn absorb, const void *data, size_t size, uint64_t seed);
 
+/* The seed that gives `wanted` for `size` bytes whose checksum with a seed of 0 is `unseeded`. */
+uint64_t hv_checksum_seed(uint64_t wanted, uint64_t unseeded, size_t size);
+
 uint64_t hv_scalar_checksum(const void *data, size_t size, uint64_t seed);
 uint64_t hv_avx2_checksum(const void *data, size_t size, uint64_t seed);
 

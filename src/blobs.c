@@ -2,7 +2,7 @@
  * and stamp, so that a misplaced or stale blob is caught like a damaged one. */
 #include "blobs.h"
 
-#include "bytes.h"
+#include "checksum.h"
 
 #include <string.h>
 
@@ -35,7 +35,7 @@ static uint64_t checksum(const hopvec_index *index, const uint8_t *blob, size_t 
                          uint32_t stamp)
 {
     return index->graph.kernels->checksum(blob + CHECKSUM_BYTES, size - CHECKSUM_BYTES,
-                                          hv_mix(key) ^ stamp);
+                                          hv_blob_seed(key, stamp));
 }
 
 static hopvec_status put(hopvec_index *index, const hopvec_store *file_store, uint64_t key,
@@ -61,7 +61,7 @@ static hopvec_status fail_blob(const hopvec_index *index, uint64_t key, const ch
                    fault);
 }
 
-hopvec_status hv_get_blob(hopvec_index *index, uint64_t key, uint32_t stamp, uint8_t *blob)
+static hopvec_status get_unverified(hopvec_index *index, uint64_t key, uint8_t *blob)
 {
     size_t size = 0, expected = index->graph.layout.bytes;
     hopvec_status status =
@@ -69,11 +69,48 @@ hopvec_status hv_get_blob(hopvec_index *index, uint64_t key, uint32_t stamp, uin
     if (status == HOPVEC_NOT_FOUND)
         return fail_blob(index, key, "is missing");
     HV_TRY(hv_store_outcome(index, status, "read"));
-    if (size != expected)
-        return fail_blob(index, key, "has the wrong size");
-    if (hv_load64(blob) != checksum(index, blob, size, key, stamp))
+    return size == expected ? HOPVEC_OK : fail_blob(index, key, "has the wrong size");
+}
+
+static bool verifies(const hopvec_index *index, const uint8_t *blob, uint64_t key, uint32_t stamp)
+{
+    return hv_load64(blob) == checksum(index, blob, index->graph.layout.bytes, key, stamp);
+}
+
+hopvec_status hv_get_blob(hopvec_index *index, uint64_t key, uint32_t stamp, uint8_t *blob)
+{
+    HV_TRY(get_unverified(index, key, blob));
+    return verifies(index, blob, key, stamp) ? HOPVEC_OK
+                                             : fail_blob(index, key, "fails its checksum");
+}
+
+hopvec_status hv_get_record(hopvec_index *index, uint32_t node, uint32_t stamp, hv_record *record)
+{
+    uint64_t key = hv_record_key(node);
+    uint8_t *blob = (uint8_t *)record;
+    HV_TRY(get_unverified(index, key, blob));
+    bool lost = !verifies(index, blob, key, stamp);
+    if (lost && !verifies(index, blob, key, hv_stand_in_stamp(stamp)))
         return fail_blob(index, key, "fails its checksum");
+    hv_record_swap(&index->graph.layout, record);
+    record->lost = lost;
     return HOPVEC_OK;
+}
+
+hopvec_status hv_put_record(hopvec_index *index, const hopvec_store *file_store, uint32_t node,
+                            uint32_t stamp)
+{
+    hv_record *record = (hv_record *)index->blob;
+    hv_record_swap(&index->graph.layout, record);
+    return hv_put_blob(index, file_store, hv_record_key(node),
+                       record->lost ? hv_stand_in_stamp(stamp) : stamp);
+}
+
+uint64_t hv_seed_of_blob(const hopvec_index *index, const uint8_t *blob)
+{
+    size_t size = index->graph.layout.bytes - CHECKSUM_BYTES;
+    return hv_checksum_seed(hv_load64(blob),
+                            index->graph.kernels->checksum(blob + CHECKSUM_BYTES, size, 0), size);
 }
 
 hopvec_status hv_put_meta(hopvec_index *index, const hopvec_store *file_store, const hv_meta *meta)
@@ -170,9 +207,7 @@ static hopvec_status read_record(void *owner, uint32_t node, uint8_t *frame)
     hopvec_index *index = owner;
     hv_graph *graph = &index->graph;
     hv_record *record = (hv_record *)frame;
-    HV_TRY(hv_get_blob(index, hv_record_key(node), hv_node_at(&graph->nodes, node)->stamp, frame));
-    hv_record_swap(&graph->layout, record);
-    record->checksum = 0;
+    HV_TRY(hv_get_record(index, node, hv_node_at(&graph->nodes, node)->stamp, record));
     uint32_t limit = graph->nodes.limit;
     bool beyond = record->down + 1 > limit || record->up + 1 > limit; /* HV_NONE wraps to 0. */
     for (size_t lane = 0; lane < HV_LINKS; lane++)
@@ -185,8 +220,7 @@ static hopvec_status write_record(void *owner, uint32_t node, const uint8_t *fra
     hopvec_index *index = owner;
     hv_graph *graph = &index->graph;
     memcpy(index->blob, frame, graph->layout.bytes);
-    hv_record_swap(&graph->layout, (hv_record *)index->blob);
-    return hv_put_blob(index, NULL, hv_record_key(node), hv_node_at(&graph->nodes, node)->stamp);
+    return hv_put_record(index, NULL, node, hv_node_at(&graph->nodes, node)->stamp);
 }
 
 hv_source hv_index_source(hopvec_index *index)

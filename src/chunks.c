@@ -33,14 +33,18 @@ hopvec_status hv_chunks_reserve(hv_chunks *chunks, hv_memory *memory, size_t ele
     return HOPVEC_OK;
 }
 
-void hv_chunks_clear(hv_chunks *chunks, hv_memory *memory)
+void hv_chunks_trim(hv_chunks *chunks, hv_memory *memory, size_t elements)
 {
-    for (size_t i = 0; i < chunks->count; i++)
-        hv_release(memory, chunks->directory[i]);
+    while (chunks->count * HV_CHUNK >= elements + HV_CHUNK)
+        hv_release(memory, chunks->directory[--chunks->count]);
     while (chunks->retired_count)
         hv_release(memory, chunks->retired[--chunks->retired_count]);
+}
+
+void hv_chunks_clear(hv_chunks *chunks, hv_memory *memory)
+{
+    hv_chunks_trim(chunks, memory, 0);
     hv_release(memory, chunks->directory);
     chunks->directory = NULL;
-    chunks->count = 0;
     chunks->capacity = 0;
 }

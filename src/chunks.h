@@ -18,6 +18,9 @@ typedef struct hv_chunks {
 hopvec_status hv_chunks_reserve(hv_chunks *chunks, hv_memory *memory, size_t elements,
                                 size_t chunk_bytes);
 
+/* Frees the chunks beyond the first `elements`. Nobody may be reading. */
+void hv_chunks_trim(hv_chunks *chunks, hv_memory *memory, size_t elements);
+
 /* Leaves it empty and usable. */
 void hv_chunks_clear(hv_chunks *chunks, hv_memory *memory);
 

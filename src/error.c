@@ -18,6 +18,16 @@ void hv_set_message(const char *format, ...)
     memcpy(message, text, strlen(text) + 1);
 }
 
+void hv_found(hv_findings *findings, const uint64_t *id)
+{
+    char text[HV_MESSAGE_BYTES]; /* The callback may make calls that change the message. */
+    memcpy(text, message, strlen(message) + 1);
+    if (findings->count++ == 0)
+        memcpy(findings->first, text, strlen(text) + 1);
+    if (findings->report)
+        findings->report(findings->context, id, text);
+}
+
 const char *hopvec_last_error(void)
 {
     return message;

@@ -18,6 +18,20 @@ void hv_set_message(const char *format, ...) HV_PRINTF(1, 2);
 /* Sets the message and gives `status`. A macro, so that analysers see the value. */
 #define HV_FAIL(status, ...) (hv_set_message(__VA_ARGS__), (status))
 
+/* Ends a message about damage. */
+#define HV_SALVAGE_ADVICE "'hopvec salvage' copies all that is intact to a new index"
+
+/* Counts the damage that a call finds and goes on past, and passes it to the caller. */
+typedef struct hv_findings {
+    hopvec_damage_fn report; /* May be NULL. */
+    void *context;
+    uint64_t count;
+    char first[HV_MESSAGE_BYTES];
+} hv_findings;
+
+/* Takes the thread's message as a finding. `id` is the id that it costs, or NULL. */
+void hv_found(hv_findings *findings, const uint64_t *id);
+
 /* Returns from the function unless `call` gives HOPVEC_OK. */
 #define HV_TRY(call)                                                                               \
     do {                                                                                           \

@@ -1,6 +1,7 @@
-/* Writing the index: its changes to its own store, or all of it to a new file. */
+/* Writing the index: its changes to its own store, or all of it to a new file. The node table goes
+ * before the records, so that a file which loses its end still has their ids. */
 #include "blobs.h"
-#include "bytes.h"
+#include "graph/damage.h"
 
 #include <string.h>
 
@@ -45,6 +46,7 @@ static hopvec_status put_page(hopvec_index *index, const hopvec_store *file_stor
                      numbers->old_of_new ? numbers->old_of_new[first + nth]
                                          : (uint32_t)(first + nth),
                      index->blob + sizeof(uint64_t) + nth * HV_ENTRY_BYTES);
+    hv_set_page_stamp(index->blob, (uint32_t)numbers->stamp);
     return hv_put_blob(index, file_store, hv_page_key(page), 0);
 }
 
@@ -95,7 +97,6 @@ hopvec_status hv_flush(hopvec_index *index)
     numbering numbers = {.limit = nodes->limit, .stamp = graph->stamp};
     uint64_t page_sum = 0;
     index->unsynced = true;
-    HV_TRY(hv_pool_write_all(&graph->pool));
     for (size_t page = 0; page * nodes->per_page < numbers.limit; page++) {
         if (nodes->pages[page].dirty) {
             HV_TRY(remove_freed_records(index, page));
@@ -104,6 +105,7 @@ hopvec_status hv_flush(hopvec_index *index)
         }
         page_sum += nodes->pages[page].checksum;
     }
+    HV_TRY(hv_pool_write_all(&graph->pool));
     HV_TRY(put_meta(index, NULL, &numbers, page_sum));
     index->stored_stamp = graph->stamp;
     graph->stamp = hv_unique();
@@ -117,6 +119,8 @@ static hopvec_status copy_record(hopvec_index *index, const hopvec_store *file_s
     hv_graph *graph = &index->graph;
     hv_record *record = (hv_record *)index->blob;
     HV_TRY(hv_graph_copy(graph, numbers->old_of_new[node], record, graph->layout.bytes));
+    if (record->lost && hv_owner(&graph->nodes, numbers->old_of_new[node]) != HV_NONE)
+        return hv_fail_lost(graph, numbers->old_of_new[node]);
     record->down = renumbered(numbers, record->down);
     record->up = renumbered(numbers, record->up);
     HV_EACH_LANE (lane, record->lanes) {
@@ -125,31 +129,36 @@ static hopvec_status copy_record(hopvec_index *index, const hopvec_store *file_s
             return HV_FAIL(HOPVEC_CORRUPT, "%s: record %u links to a free node", index->name,
                            numbers->old_of_new[node]);
     }
-    hv_record_swap(&graph->layout, record);
-    return hv_put_blob(index, file_store, hv_record_key(node), (uint32_t)numbers->stamp);
+    return hv_put_record(index, file_store, node, (uint32_t)numbers->stamp);
 }
 
 static hopvec_status copy_all(hopvec_index *index, const hopvec_store *file_store,
-                              const numbering *numbers, const hv_progress *progress)
+                              const numbering *numbers, const hv_progress *progress,
+                              uint64_t *omitted)
 {
     hv_nodes *nodes = &index->graph.nodes;
     uint64_t page_sum = 0;
-    for (uint32_t node = 0; node < numbers->limit; node++) {
-        if (node % HV_CHUNK == 0)
-            HV_TRY(hv_report(progress, node, numbers->limit));
-        if (hv_state(nodes, numbers->old_of_new[node]) >= HV_LIVE)
-            HV_TRY(copy_record(index, file_store, numbers, node));
-    }
     for (size_t page = 0; page * nodes->per_page < numbers->limit; page++) {
         HV_TRY(put_page(index, file_store, numbers, page));
         page_sum += hv_load64(index->blob);
+    }
+    for (uint32_t node = 0; node < numbers->limit; node++) {
+        if (node % HV_CHUNK == 0)
+            HV_TRY(hv_report(progress, node, numbers->limit));
+        if (hv_state(nodes, numbers->old_of_new[node]) < HV_LIVE)
+            continue;
+        hopvec_status status = copy_record(index, file_store, numbers, node);
+        if (status == HOPVEC_CORRUPT && omitted)
+            ++*omitted;
+        else
+            HV_TRY(status);
     }
     HV_TRY(hv_report(progress, numbers->limit, numbers->limit));
     return put_meta(index, file_store, numbers, page_sum);
 }
 
 hopvec_status hv_write_copy(hopvec_index *index, const hopvec_store *file_store,
-                            const hv_progress *progress)
+                            const hv_progress *progress, uint64_t *omitted)
 {
     hv_nodes *nodes = &index->graph.nodes;
     uint32_t limit = nodes->limit;
@@ -163,7 +172,7 @@ hopvec_status hv_write_copy(hopvec_index *index, const hopvec_store *file_store,
         if (kept)
             numbers.old_of_new[numbers.limit++] = node;
     }
-    hopvec_status status = copy_all(index, file_store, &numbers, progress);
+    hopvec_status status = copy_all(index, file_store, &numbers, progress, omitted);
     hv_release(&index->memory, both);
     return status;
 }

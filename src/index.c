@@ -7,10 +7,21 @@
 
 #include <string.h>
 
+hopvec_status hv_check_not_abandoned(const hopvec_index *index)
+{
+    if (!index->abandoned)
+        return HOPVEC_OK;
+    return HV_FAIL(HOPVEC_UNSUPPORTED,
+                   "%s: another thread was changing it when this process was forked; close it, and "
+                   "open it again or fork while it is idle",
+                   index->name);
+}
+
 static hopvec_status refuse_if_broken(const hopvec_index *index)
 {
     if (!index->broken)
         return HOPVEC_OK;
+    HV_TRY(hv_check_not_abandoned(index));
     return HV_FAIL(HOPVEC_IO, "%s: is unusable until a rollback or refresh succeeds", index->name);
 }
 
@@ -65,16 +76,24 @@ hopvec_status hv_check_rows(const hopvec_index *index, const float *rows, size_t
     return HOPVEC_OK;
 }
 
-hopvec_status hv_read_job(const hopvec_index *index, const hopvec_job *given, hv_job *job)
+hopvec_status hv_read_job_alone(const hopvec_job *given, hv_job *job)
 {
     hopvec_job copy;
-    HV_REQUIRE(index);
     HV_TRY(hv_read_struct(&copy, sizeof copy, given, "hopvec_job"));
     if (copy.threads > HOPVEC_MAX_THREADS)
         return HV_FAIL(HOPVEC_INVALID, "threads is %u, but at most %u are allowed", copy.threads,
                        HOPVEC_MAX_THREADS);
     job->threads = copy.threads ? copy.threads : 1;
     job->progress = (hv_progress){copy.progress, copy.progress_context};
+    job->damage = copy.damage;
+    job->damage_context = copy.damage_context;
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_read_job(const hopvec_index *index, const hopvec_job *given, hv_job *job)
+{
+    HV_REQUIRE(index);
+    HV_TRY(hv_read_job_alone(given, job));
     if (index->host_store)
         job->threads = 1;
     return HOPVEC_OK;
@@ -133,13 +152,36 @@ static hopvec_status start_handle(const char *path, const hopvec_options *option
         return HOPVEC_NO_MEMORY;
     index->memory = memory;
     index->graph.memory = &index->memory;
-    index->name = memcpy(index + 1, name, strlen(name) + 1);
+    index->graph.name = index->name = memcpy(index + 1, name, strlen(name) + 1);
     index->read_only = options->read_only;
     hv_gate_init(&index->gate);
     pthread_mutex_init(&index->writer, NULL);
     HV_TRY(take_host_store(index, path, options));
     HV_TRY(find_kernels(options->kernel, &index->graph.kernels));
     return hold_cache(options, &index->cache);
+}
+
+/* In a forked child. Readers change nothing that lasts, and reloads from a file defer forks, so
+ * what the parent's other threads left of those is only their locks. */
+static void take_over_in_child(void *context)
+{
+    hopvec_index *index = context;
+    bool had_writer = pthread_mutex_trylock(&index->writer) != 0;
+    bool had_readers = index->gate.state != 0;
+    if (had_writer)
+        pthread_mutex_init(&index->writer, NULL);
+    else
+        pthread_mutex_unlock(&index->writer);
+    hv_gate_init(&index->gate);
+    pthread_mutex_init(&index->graph.nodes.lock, NULL);
+    if (index->file)
+        hv_file_after_fork(index->file);
+    if (index->reloading || (had_writer && !index->read_only)) {
+        index->broken = index->abandoned = true;
+        hv_pool_abandon(&index->graph.pool);
+    } else {
+        hv_pool_after_fork(&index->graph.pool, had_writer || had_readers);
+    }
 }
 
 static hopvec_status start_graph(hopvec_index *index)
@@ -150,7 +192,10 @@ static hopvec_status start_graph(hopvec_index *index)
     index->blob = hv_allocate(&index->memory, 1, index->graph.layout.bytes);
     if (!index->blob)
         return HOPVEC_NO_MEMORY;
-    return hv_graph_init(&index->graph, index->cache, &source);
+    HV_TRY(hv_graph_init(&index->graph, index->cache, &source));
+    index->fork_watcher = (hv_fork_watcher){.in_child = take_over_in_child, .context = index};
+    hv_watch_forks(&index->fork_watcher);
+    return HOPVEC_OK;
 }
 
 static hopvec_status check_new_options(const hopvec_options *options)
@@ -182,25 +227,33 @@ static hopvec_status check_store_is_empty(hopvec_index *index)
     return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : hv_store_outcome(index, status, "read");
 }
 
-static hopvec_status create(const char *path, const hopvec_options *options, hopvec_index **result)
+hopvec_status hv_start_new(const char *path, const hopvec_options *options, uint32_t sketch_bits,
+                           const hv_file *original, hopvec_index **result)
 {
     HV_TRY(check_new_options(options));
     HV_TRY(start_handle(path, options, result));
     hopvec_index *index = *result;
     hv_graph *graph = &index->graph;
-    graph->layout = hv_make_layout(
-        options->dim, options->metric ? options->metric : HOPVEC_METRIC_L2, options->vector_type,
-        options->no_sketches ? 0 : hv_default_sketch_bits(options->dim));
+    graph->layout =
+        hv_make_layout(options->dim, options->metric ? options->metric : HOPVEC_METRIC_L2,
+                       options->vector_type, sketch_bits);
     graph->seed = options->seed;
     graph->ef_construction =
         options->ef_construction ? options->ef_construction : HOPVEC_DEFAULT_EF_CONSTRUCTION;
     if (path)
-        HV_TRY(hv_file_create(path, NULL, graph->layout.bytes, &index->memory, &index->file));
+        HV_TRY(hv_file_create(path, original, graph->layout.bytes, &index->memory, &index->file));
     else if (options->store)
         HV_TRY(check_store_is_empty(index));
     HV_TRY(start_graph(index));
     graph->nodes.changed = true;
-    return hopvec_commit(index, NULL, 0);
+    return HOPVEC_OK;
+}
+
+static hopvec_status create(const char *path, const hopvec_options *options, hopvec_index **result)
+{
+    uint32_t sketch_bits = options->no_sketches ? 0 : hv_default_sketch_bits(options->dim);
+    HV_TRY(hv_start_new(path, options, sketch_bits, NULL, result));
+    return hopvec_commit(*result, NULL, 0);
 }
 
 static hopvec_status check_expected(const hopvec_index *index, const hopvec_options *options,
@@ -217,27 +270,43 @@ static hopvec_status check_expected(const hopvec_index *index, const hopvec_opti
     return HOPVEC_OK;
 }
 
-static hopvec_status open_existing(const char *path, const hopvec_options *options,
-                                   hopvec_index **result)
+hopvec_status hv_start_existing(const char *path, const hopvec_options *options,
+                                hv_findings *findings, hopvec_index **result, hv_meta *meta)
 {
-    hv_meta meta;
     if (!path && !options->store)
         return HV_FAIL(HOPVEC_INVALID, "there is nothing to open: give a path or a store");
     HV_TRY(start_handle(path, options, result));
     hopvec_index *index = *result;
     hv_graph *graph = &index->graph;
     if (path) {
-        HV_TRY(hv_file_open(path, options->read_only, &index->memory, &index->file));
+        HV_TRY(findings ? hv_file_open_damaged(path, findings, &index->memory, &index->file)
+                        : hv_file_open(path, options->read_only, &index->memory, &index->file));
         index->store = hv_file_store(index->file);
     }
-    HV_TRY(hv_get_meta(index, &meta));
-    HV_TRY(check_expected(index, options, &meta));
-    graph->layout = hv_make_layout(meta.dim, (hopvec_metric)meta.metric,
-                                   (hopvec_vector_type)meta.vector_type, meta.bits);
-    graph->seed = meta.seed;
-    graph->ef_construction = meta.ef_construction;
-    HV_TRY(start_graph(index));
-    return hv_load(index, &meta, true);
+    HV_TRY(hv_get_meta(index, meta));
+    HV_TRY(check_expected(index, options, meta));
+    graph->layout = hv_make_layout(meta->dim, (hopvec_metric)meta->metric,
+                                   (hopvec_vector_type)meta->vector_type, meta->bits);
+    graph->seed = meta->seed;
+    graph->ef_construction = meta->ef_construction;
+    return HOPVEC_OK;
+}
+
+static hopvec_status open_existing(const char *path, const hopvec_options *options,
+                                   hopvec_index **result)
+{
+    hv_meta meta;
+    HV_TRY(hv_start_existing(path, options, NULL, result, &meta));
+    HV_TRY(start_graph(*result));
+    return hv_load(*result, &meta, true);
+}
+
+void hv_close_quietly(hopvec_index *index)
+{
+    char message[HV_MESSAGE_BYTES];
+    memcpy(message, hopvec_last_error(), strlen(hopvec_last_error()) + 1);
+    hopvec_close(index);
+    hv_set_message("%s", message);
 }
 
 static hopvec_status make_index(hopvec_status (*make)(const char *, const hopvec_options *,
@@ -250,10 +319,7 @@ static hopvec_status make_index(hopvec_status (*make)(const char *, const hopvec
     HV_TRY(hv_read_struct(&options, sizeof options, given, "hopvec_options"));
     hopvec_status status = make(path, &options, index);
     if (status != HOPVEC_OK) {
-        char message[HV_MESSAGE_BYTES];
-        memcpy(message, hopvec_last_error(), strlen(hopvec_last_error()) + 1);
-        hopvec_close(*index);
-        hv_set_message("%s", message);
+        hv_close_quietly(*index);
         *index = NULL;
     }
     return status;
@@ -273,8 +339,17 @@ void hopvec_close(hopvec_index *index)
 {
     if (!index)
         return;
-    hv_graph_destroy(&index->graph); /* First, so that no other index writes back for it. */
-    hv_file_close(index->file);
+    hv_defer_forks();
+    hv_unwatch_forks(&index->fork_watcher);
+    if (index->abandoned) { /* Its tables may be half changed, so they cannot be freed. */
+        hv_pool_detach(&index->graph.pool);
+        if (index->file)
+            hv_file_abandon(index->file);
+    } else {
+        hv_graph_destroy(&index->graph); /* First, so that no other index writes back for it. */
+        hv_file_close(index->file);
+    }
+    hv_allow_forks();
     hopvec_cache_release(index->cache);
     hv_release(&index->memory, index->blob);
     pthread_mutex_destroy(&index->writer);

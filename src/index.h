@@ -8,6 +8,7 @@
 
 #include "error.h"
 #include "graph/graph.h"
+#include "os/fork.h"
 #include "os/gate.h"
 #include "store/file.h"
 
@@ -28,6 +29,9 @@ struct hopvec_index {
     bool host_store;
     bool read_only;
     bool broken;           /* A reload failed half-way. Changes only while the gate is closed. */
+    atomic_bool reloading; /* One is under way. */
+    bool abandoned;        /* In a forked child: a thread of the parent was changing it. */
+    hv_fork_watcher fork_watcher;
     atomic_bool unsynced;  /* Flushed, but not committed. */
     uint64_t stored_stamp; /* Of the metadata last read or written. */
     uint8_t *blob;         /* The writer's buffer for one record or page. */
@@ -38,6 +42,9 @@ struct hopvec_index {
 /* Refuse a NULL or broken index. On success the caller leaves the gate, or unlocks `writer`. */
 hopvec_status hv_enter(hopvec_index *index);
 hopvec_status hv_become_writer(hopvec_index *index);
+
+/* Refuses an abandoned index, which no reload can mend. */
+hopvec_status hv_check_not_abandoned(const hopvec_index *index);
 
 hopvec_status hv_check_writable(const hopvec_index *index);
 
@@ -52,9 +59,22 @@ hopvec_status hv_check_rows(const hopvec_index *index, const float *rows, size_t
 typedef struct hv_job {
     unsigned threads;
     hv_progress progress;
+    hopvec_damage_fn damage;
+    void *damage_context;
 } hv_job;
 
+hopvec_status hv_read_job_alone(const hopvec_job *given, hv_job *job);
+
+/* The same, with no more threads than the index can use. */
 hopvec_status hv_read_job(const hopvec_index *index, const hopvec_job *given, hv_job *job);
+
+/* write.c: as hopvec_add_batch(), from the vectors of sound records that lie one after another. */
+hopvec_status hv_add_records(hopvec_index *index, const uint64_t *ids, const uint8_t *records,
+                             size_t count, const hv_job *job);
+
+/* write.c, for the writer: if `*status` is the failure of a change that met a damaged record, mends
+ * that and returns true, for the change to be tried again. `*mends` starts at 0. */
+bool hv_mend_after(hopvec_index *index, hopvec_status *status, unsigned *mends);
 
 #define HV_REQUIRE(pointer)                                                                        \
     do {                                                                                           \

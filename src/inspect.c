@@ -7,10 +7,11 @@
 
 hopvec_status hopvec_get(hopvec_index *index, uint64_t id, float *vector, size_t dim)
 {
+    uint32_t owner;
     hv_pin pin;
     HV_TRY(hv_check_shape(index, vector, dim, "vector"));
     HV_TRY(hv_enter(index));
-    hopvec_status status = hv_graph_pin_id(&index->graph, id, &pin);
+    hopvec_status status = hv_graph_pin_id(&index->graph, id, &owner, &pin);
     if (status == HOPVEC_OK) {
         hv_record_get_vector(&index->graph.layout, hv_pinned(&pin), vector);
         hv_pool_unpin(&index->graph.pool, &pin);
@@ -19,13 +20,21 @@ hopvec_status hopvec_get(hopvec_index *index, uint64_t id, float *vector, size_t
     return status;
 }
 
+hopvec_status hopvec_try_contains(hopvec_index *index, uint64_t id, bool *contained)
+{
+    HV_REQUIRE(contained);
+    *contained = false;
+    HV_TRY(hv_enter(index));
+    *contained = hv_nodes_find_owner(&index->graph.nodes, id) != HV_NONE;
+    hv_gate_leave(&index->gate);
+    return HOPVEC_OK;
+}
+
 bool hopvec_contains(hopvec_index *index, uint64_t id)
 {
-    if (hv_enter(index) != HOPVEC_OK)
-        return false;
-    bool found = hv_nodes_find_owner(&index->graph.nodes, id) != HV_NONE;
-    hv_gate_leave(&index->gate);
-    return found;
+    bool contained = false;
+    (void)hopvec_try_contains(index, id, &contained);
+    return contained;
 }
 
 /* Takes the table's lock, as a replace makes the count dip for a moment. */
@@ -37,12 +46,20 @@ static uint64_t count_ids(hv_nodes *nodes)
     return count;
 }
 
+hopvec_status hopvec_try_count(hopvec_index *index, uint64_t *count)
+{
+    HV_REQUIRE(count);
+    *count = 0;
+    HV_TRY(hv_enter(index));
+    *count = count_ids(&index->graph.nodes);
+    hv_gate_leave(&index->gate);
+    return HOPVEC_OK;
+}
+
 uint64_t hopvec_count(hopvec_index *index)
 {
-    if (hv_enter(index) != HOPVEC_OK)
-        return 0;
-    uint64_t count = count_ids(&index->graph.nodes);
-    hv_gate_leave(&index->gate);
+    uint64_t count = 0;
+    (void)hopvec_try_count(index, &count);
     return count;
 }
 
@@ -78,9 +95,15 @@ hopvec_status hopvec_check(hopvec_index *index, const hopvec_job *given)
     hv_job job;
     HV_TRY(hv_read_job(index, given, &job));
     HV_TRY(hv_become_writer(index));
-    hopvec_status status = hv_graph_check(&index->graph, &job.progress);
+    hv_findings findings = {.report = job.damage, .context = job.damage_context};
+    hopvec_status status = hv_graph_check(&index->graph, &job.progress, &findings);
     pthread_mutex_unlock(&index->writer);
-    return status;
+    if (status != HOPVEC_OK || findings.count == 0)
+        return status;
+    if (findings.count == 1)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s", findings.first);
+    return HV_FAIL(HOPVEC_CORRUPT, "%.960s (the first of %llu faults)", findings.first,
+                   (unsigned long long)findings.count);
 }
 
 hopvec_status hopvec_warm(hopvec_index *index, const hopvec_job *given)

@@ -1,7 +1,6 @@
 /* Loading the node table from the store, over whatever the handle had. Everything that later code
  * relies on for its memory safety is verified here, whatever the checksums say. */
 #include "blobs.h"
-#include "bytes.h"
 
 #include <string.h>
 
@@ -14,20 +13,19 @@ static hopvec_status fail_node(const hopvec_index *index, uint32_t node)
 }
 
 /* A cached record stays if the store's has the same stamp. */
-static void set_entry(hv_graph *graph, uint32_t node, const uint8_t *at)
+static void set_entry(hv_graph *graph, uint32_t node, hv_entry stored)
 {
     hv_node *entry = hv_node_at(&graph->nodes, node);
-    uint32_t stamp = hv_load32(at + 16);
-    if (entry->state >= HV_LIVE &&
-        (at[20] < HV_LIVE || stamp != entry->stamp || hv_pool_is_dirty(&graph->pool, node)))
+    if (entry->state >= HV_LIVE && (stored.state < HV_LIVE || stored.stamp != entry->stamp ||
+                                    hv_pool_is_dirty(&graph->pool, node)))
         hv_pool_drop(&graph->pool, node);
-    atomic_store_explicit(&entry->id, hv_load64(at), RELAXED);
-    atomic_store_explicit(&entry->parent, hv_load32(at + 8), RELAXED);
-    atomic_store_explicit(&entry->next, hv_load32(at + 12), RELAXED);
-    atomic_store_explicit(&entry->state, at[20], RELAXED);
-    atomic_store_explicit(&entry->level, at[21], RELAXED);
-    entry->stamp = stamp;
-    entry->stored = at[20] >= HV_LIVE;
+    atomic_store_explicit(&entry->id, stored.id, RELAXED);
+    atomic_store_explicit(&entry->parent, stored.parent, RELAXED);
+    atomic_store_explicit(&entry->next, stored.next, RELAXED);
+    atomic_store_explicit(&entry->state, stored.state, RELAXED);
+    atomic_store_explicit(&entry->level, stored.level, RELAXED);
+    entry->stamp = stored.stamp;
+    entry->stored = stored.state >= HV_LIVE;
 }
 
 typedef struct loader {
@@ -37,12 +35,12 @@ typedef struct loader {
     bool mapped;      /* The id map has the old table's ids. */
 } loader;
 
-static void replace_entry(const loader *load, uint32_t node, const uint8_t *at)
+static void replace_entry(const loader *load, uint32_t node, hv_entry stored)
 {
     hv_graph *graph = &load->index->graph;
     if (load->mapped && hv_owner(&graph->nodes, node) != HV_NONE)
         hv_nodes_unmap_id(&graph->nodes, hv_node_at(&graph->nodes, node)->id);
-    set_entry(graph, node, at);
+    set_entry(graph, node, stored);
 }
 
 static size_t end_of_page(const hv_nodes *nodes, size_t page, uint32_t limit)
@@ -65,8 +63,7 @@ static hopvec_status load_page(const loader *load, size_t page)
     hv_page *known = &nodes->pages[page];
     bool differs = page >= load->same_size || known->dirty || known->checksum != checksum;
     for (size_t node = first; differs && node < end; node++)
-        replace_entry(load, (uint32_t)node,
-                      index->blob + sizeof(uint64_t) + (node - first) * HV_ENTRY_BYTES);
+        replace_entry(load, (uint32_t)node, hv_page_entry(index->blob, node - first));
     *known = (hv_page){.checksum = checksum, .dirty = differs, .suspect = true};
     return HOPVEC_OK;
 }
@@ -75,7 +72,6 @@ static hopvec_status load_page(const loader *load, size_t page)
  * the sum of the checksums proves; otherwise a second round reads the rest. */
 static hopvec_status load_pages(hopvec_index *index, const hv_meta *meta, bool unsound)
 {
-    static const uint8_t free_entry[HV_ENTRY_BYTES];
     hv_nodes *nodes = &index->graph.nodes;
     uint32_t least = nodes->limit < meta->node_limit ? nodes->limit : meta->node_limit;
     loader load = {index, meta->node_limit, unsound ? 0 : least / nodes->per_page, !unsound};
@@ -84,7 +80,7 @@ static hopvec_status load_pages(hopvec_index *index, const hv_meta *meta, bool u
     if (unsound)
         nodes->id_count = 0;
     for (uint32_t node = load.limit; node < nodes->limit; node++)
-        replace_entry(&load, node, free_entry);
+        replace_entry(&load, node, (hv_entry){.state = HV_FREE});
     for (int round = 0; round < 2; round++) {
         uint64_t page_sum = 0;
         for (size_t page = 0; page * nodes->per_page < load.limit; page++) {
@@ -153,6 +149,7 @@ static hopvec_status rebuild_structure(hopvec_index *index, size_t *ids)
     hv_graph *graph = &index->graph;
     hv_nodes *nodes = &graph->nodes;
     uint32_t live = 0, dead = 0;
+    graph->vectors = 0;
     graph->sweeping = false;
     nodes->first_free = HV_NONE;
     size_t unchained = forget_structure(nodes);
@@ -171,6 +168,7 @@ static hopvec_status rebuild_structure(hopvec_index *index, size_t *ids)
             nodes->first_free = node;
         }
         *ids += state == HV_ALIAS || is_owner(nodes, node);
+        graph->vectors += is_owner(nodes, node);
         live += state == HV_LIVE;
         dead += state > HV_LIVE;
         graph->sweeping |= state == HV_DOOMED;
@@ -205,11 +203,18 @@ static hopvec_status complete_id_map(hopvec_index *index, size_t ids)
     return HOPVEC_OK;
 }
 
+static hopvec_status load_table(hopvec_index *index, const hv_meta *meta, bool unsound)
+{
+    size_t ids = 0;
+    HV_TRY(load_pages(index, meta, unsound));
+    HV_TRY(rebuild_structure(index, &ids));
+    return complete_id_map(index, ids);
+}
+
 hopvec_status hv_load(hopvec_index *index, const hv_meta *meta, bool unsound)
 {
     hv_graph *graph = &index->graph;
     const hv_layout *layout = &graph->layout;
-    size_t ids = 0;
     index->broken = true;
     graph->reloads++;
     graph->reuses++;
@@ -221,9 +226,10 @@ hopvec_status hv_load(hopvec_index *index, const hv_meta *meta, bool unsound)
     graph->entry = meta->entry;
     graph->root = meta->root;
     graph->sweep_position = meta->sweep_position;
-    HV_TRY(load_pages(index, meta, unsound));
-    HV_TRY(rebuild_structure(index, &ids));
-    HV_TRY(complete_id_map(index, ids));
+    hopvec_status status = load_table(index, meta, unsound);
+    if (status == HOPVEC_CORRUPT)
+        hv_set_message("%s; " HV_SALVAGE_ADVICE, hopvec_last_error());
+    HV_TRY(status);
     graph->stamp = hv_unique();
     graph->nodes.changed = false;
     index->unsynced = false;

@@ -250,13 +250,14 @@ hopvec_status hopvec_distance(hopvec_index *index, uint64_t id, const float *que
                               float *distance)
 {
     hv_workspace *work = NULL;
+    uint32_t owner;
     hv_pin pin;
     HV_REQUIRE(distance);
     HV_TRY(check_query(index, query, dim));
     HV_TRY(hv_enter(index));
     hopvec_status status = hv_workspace_take(&index->graph, &work);
     if (status == HOPVEC_OK)
-        status = hv_graph_pin_id(&index->graph, id, &pin);
+        status = hv_graph_pin_id(&index->graph, id, &owner, &pin);
     if (status == HOPVEC_OK) {
         hv_probe_set_query(&work->probe, query);
         hv_measure measure = hv_measure_exactly(&work->probe, hv_pinned(&pin), pin.record);

@@ -81,7 +81,8 @@ static hopvec_status roll_back(hopvec_index *index, bool *changed)
 {
     if (index->store.rollback) {
         hopvec_status status = index->store.rollback(index->store.context, hv_call_context());
-        index->broken |= status != HOPVEC_OK;
+        /* A handle whose file was overwritten has the only copy of its contents, to be saved. */
+        index->broken |= status != HOPVEC_OK && !(index->file && hv_file_overwritten(index->file));
         HV_TRY(hv_store_outcome(index, status, "roll back"));
     }
     HV_TRY(follow_store(index, changed));
@@ -98,13 +99,31 @@ static hopvec_status refresh(hopvec_index *index, bool *changed)
     return follow_store(index, changed);
 }
 
+/* A fork must not wait for a host's callbacks, so there a child abandons the index instead. */
+static void begin_reload(hopvec_index *index)
+{
+    hv_gate_close(&index->gate);
+    if (!index->host_store)
+        hv_defer_forks();
+    index->reloading = true;
+}
+
+static void end_reload(hopvec_index *index)
+{
+    index->reloading = false;
+    if (!index->host_store)
+        hv_allow_forks();
+    hv_gate_open(&index->gate);
+}
+
 static hopvec_status run_alone(hopvec_index *index, hopvec_status (*run)(hopvec_index *, bool *),
                                bool *changed)
 {
+    HV_TRY(hv_check_not_abandoned(index));
     pthread_mutex_lock(&index->writer);
-    hv_gate_close(&index->gate);
+    begin_reload(index);
     hopvec_status status = run(index, changed);
-    hv_gate_open(&index->gate);
+    end_reload(index);
     pthread_mutex_unlock(&index->writer);
     return status;
 }
@@ -135,27 +154,49 @@ hopvec_status hopvec_refresh(hopvec_index *index, bool *changed)
     return is_in_memory(index) ? HOPVEC_OK : run_alone(index, refresh, changed);
 }
 
-/* The caller closes `*copy`, or takes it over. */
+/* With no path it replaces the index's file. The caller closes `*copy`, or takes it over. */
 static hopvec_status write_file(hopvec_index *index, const char *path, const hv_job *job,
-                                hv_file **copy)
+                                uint64_t *omitted, hv_file **copy)
 {
-    HV_TRY(hv_file_create(path, path ? NULL : index->file, index->graph.layout.bytes,
-                          &index->memory, copy));
+    HV_TRY(hv_file_create(path, index->file, index->graph.layout.bytes, &index->memory, copy));
     hopvec_store store = hv_file_store(*copy);
-    HV_TRY(hv_write_copy(index, &store, &job->progress));
+    HV_TRY(hv_write_copy(index, &store, &job->progress, omitted));
+    if (!path)
+        HV_TRY(hv_file_check_ours(index->file));
     return store.commit(store.context, NULL);
+}
+
+static hopvec_status save(hopvec_index *index, const char *path, const hv_job *job,
+                          uint64_t *omitted)
+{
+    hv_file *copy = NULL;
+    hopvec_status status = write_file(index, path, job, omitted, &copy);
+    hv_file_close(copy);
+    return status;
+}
+
+/* Once this handle closes, what it holds of an overwritten file is gone. So a part is worth saving.
+ */
+static hopvec_status rescue(hopvec_index *index, const char *path, const hv_job *job)
+{
+    uint64_t omitted = 0;
+    HV_TRY(save(index, path, job, &omitted));
+    return HV_FAIL(HOPVEC_CORRUPT,
+                   "%.400s: was overwritten while open, which cost %llu records that were not "
+                   "cached. %.400s has the rest; from there " HV_SALVAGE_ADVICE,
+                   index->name, (unsigned long long)omitted, path);
 }
 
 hopvec_status hopvec_save(hopvec_index *index, const char *path, const hopvec_job *given)
 {
     hv_job job;
-    hv_file *copy = NULL;
     HV_REQUIRE(path);
     HV_TRY(hv_read_job(index, given, &job));
     HV_TRY(hv_become_writer(index));
-    hopvec_status status = write_file(index, path, &job, &copy);
+    hopvec_status status = save(index, path, &job, NULL);
+    if (status == HOPVEC_CORRUPT && index->file && hv_file_overwritten(index->file))
+        status = rescue(index, path, &job);
     pthread_mutex_unlock(&index->writer);
-    hv_file_close(copy);
     return status;
 }
 
@@ -163,7 +204,7 @@ hopvec_status hopvec_save(hopvec_index *index, const char *path, const hopvec_jo
 static hopvec_status move_to(hopvec_index *index, hv_file *file)
 {
     bool changed = false;
-    hv_gate_close(&index->gate);
+    begin_reload(index);
     hv_pool_clear(&index->graph.pool);
     hv_nodes_clear(&index->graph.nodes);
     hv_file_close(index->file);
@@ -171,8 +212,21 @@ static hopvec_status move_to(hopvec_index *index, hv_file *file)
     index->store = hv_file_store(file);
     index->broken = true;
     hopvec_status status = follow_store(index, &changed);
-    hv_gate_open(&index->gate);
+    end_reload(index);
     return status;
+}
+
+/* Nodes keep their numbers, so the table shrinks only as far as the highest in use. */
+static void give_back_memory(hopvec_index *index)
+{
+    hv_graph *graph = &index->graph;
+    hv_pool_shrink(&graph->pool);
+    begin_reload(index);
+    graph->reloads++;
+    graph->reuses++;
+    hv_nodes_trim(&graph->nodes);
+    hv_pool_trim(&graph->pool, graph->nodes.limit);
+    end_reload(index);
 }
 
 static hopvec_status compact(hopvec_index *index, const hv_job *job)
@@ -183,9 +237,11 @@ static hopvec_status compact(hopvec_index *index, const hv_job *job)
     hopvec_status status = hv_sweep_all(work, &job->progress);
     hv_workspace_return(work);
     HV_TRY(status);
+    if (is_in_memory(index))
+        give_back_memory(index);
     if (!index->file)
         return hv_flush(index);
-    status = write_file(index, NULL, job, &copy);
+    status = write_file(index, NULL, job, NULL, &copy);
     if (!copy || !hv_file_published(copy)) {
         hv_file_close(copy);
         return status;
@@ -201,7 +257,11 @@ hopvec_status hopvec_compact(hopvec_index *index, const hopvec_job *given)
     HV_TRY(hv_check_writable(index));
     HV_TRY(hv_read_job(index, given, &job));
     HV_TRY(hv_become_writer(index));
-    hopvec_status status = compact(index, &job);
+    hopvec_status status;
+    unsigned mends = 0;
+    do
+        status = compact(index, &job);
+    while (hv_mend_after(index, &status, &mends));
     pthread_mutex_unlock(&index->writer);
     return status;
 }

@@ -1,9 +1,11 @@
 /* Adding and removing. A batch's rows are planned on all its threads, and applied strictly in
  * order by whichever thread finds the next one ready. */
+#include "blobs.h"
 #include "graph/change.h"
 #include "team.h"
 
 #define ROWS_PER_REPORT 16
+#define MAX_MENDS 10000 /* For one change, so that a store that damages all it takes ends it. */
 
 typedef struct planned_row {
     hv_insertion insertion;
@@ -13,6 +15,7 @@ typedef struct planned_row {
 typedef struct batch {
     const uint64_t *ids;
     const float *vectors;
+    const uint8_t *records; /* Instead of `vectors`. */
     size_t count;
     planned_row *ring; /* Row n is at n % ring_size. */
     size_t ring_size;
@@ -20,18 +23,48 @@ typedef struct batch {
     bool applying;
 } batch;
 
+/* Sound records look damaged too if the store is no longer the one that this handle read. */
+static hopvec_status check_store_is_current(hopvec_index *index)
+{
+    hv_meta meta;
+    if (index->file)
+        return hv_file_check_ours(index->file);
+    HV_TRY(hv_get_meta(index, &meta));
+    if (meta.stamp != index->stored_stamp)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: has changed under this handle; refresh it first",
+                       index->name);
+    return HOPVEC_OK;
+}
+
+bool hv_mend_after(hopvec_index *index, hopvec_status *status, unsigned *mends)
+{
+    uint32_t node = *status == HOPVEC_CORRUPT ? hv_take_damaged_node() : HV_NONE;
+    if (node == HV_NONE || !index->store.get || ++*mends > MAX_MENDS)
+        return false;
+    *status = check_store_is_current(index);
+    if (*status == HOPVEC_OK)
+        *status = hv_mend_node(&index->graph, node);
+    return *status == HOPVEC_OK;
+}
+
+/* A plan that meets damage stays incomplete, for the writer to make again. */
 static hopvec_status plan(hopvec_index *index, hv_workspace *work, hv_insertion *insertion)
 {
     HV_TRY(hv_enter(index));
     hopvec_status status = hv_insertion_plan(work, insertion);
     hv_gate_leave(&index->gate);
-    return status;
+    return status == HOPVEC_CORRUPT ? HOPVEC_OK : status;
 }
 
 static hopvec_status apply(hopvec_index *index, hv_workspace *work, hv_insertion *insertion)
 {
+    hopvec_status status;
+    unsigned mends = 0;
     HV_TRY(hv_become_writer(index));
-    hopvec_status status = hv_insertion_apply(work, insertion);
+    do {
+        status = hv_insertion_apply(work, insertion);
+        insertion->complete = false; /* Applying uses it up. */
+    } while (hv_mend_after(index, &status, &mends));
     pthread_mutex_unlock(&index->writer);
     return status;
 }
@@ -80,11 +113,15 @@ static hopvec_status apply_turn(hv_team *team, batch *rows, hv_workspace *work)
 
 static hopvec_status plan_turn(hv_team *team, batch *rows, hv_workspace *work)
 {
+    const hv_layout *layout = &team->index->graph.layout;
     size_t nth = rows->taken++;
     planned_row *row = &rows->ring[nth % rows->ring_size];
     pthread_mutex_unlock(&team->lock);
     row->insertion.id = rows->ids[nth];
-    row->insertion.vector = rows->vectors + nth * team->index->graph.layout.dim;
+    if (rows->records)
+        row->insertion.record = (const hv_record *)(rows->records + nth * layout->bytes);
+    else
+        row->insertion.vector = rows->vectors + nth * layout->dim;
     hopvec_status status = plan(team->index, work, &row->insertion);
     pthread_mutex_lock(&team->lock);
     row->ready = status == HOPVEC_OK;
@@ -126,6 +163,13 @@ static hopvec_status run_batch(hopvec_index *index, batch *rows, const hv_job *j
     return status;
 }
 
+hopvec_status hv_add_records(hopvec_index *index, const uint64_t *ids, const uint8_t *records,
+                             size_t count, const hv_job *job)
+{
+    batch rows = {.ids = ids, .records = records, .count = count};
+    return count ? run_batch(index, &rows, job) : HOPVEC_OK;
+}
+
 hopvec_status hopvec_add_batch(hopvec_index *index, const uint64_t *ids, const float *vectors,
                                size_t count, size_t dim, const hopvec_job *given, size_t *added)
 {
@@ -158,8 +202,11 @@ hopvec_status hopvec_remove(hopvec_index *index, uint64_t id, bool *removed)
     HV_TRY(hv_check_writable(index));
     HV_TRY(hv_become_writer(index));
     hopvec_status status = hv_workspace_take(&index->graph, &work);
-    if (status == HOPVEC_OK)
+    for (unsigned mends = 0; status == HOPVEC_OK;) {
         status = hv_graph_remove(work, id, removed);
+        if (!hv_mend_after(index, &status, &mends))
+            break;
+    }
     hv_workspace_return(work);
     pthread_mutex_unlock(&index->writer);
     return status;

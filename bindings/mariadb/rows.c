@@ -40,16 +40,18 @@ static bool run_remove(call *self)
 static bool run_contains(call *self)
 {
     uint64_t id;
-    if (!read_id(self, &id))
-        return false;
-    self->integer = hopvec_contains(self->index, id);
-    return true;
+    bool contained = false;
+    bool ok = read_id(self, &id) && call_ok(self, hopvec_try_contains(self->index, id, &contained));
+    self->integer = contained;
+    return ok;
 }
 
 static bool run_count(call *self)
 {
-    self->integer = (long long)hopvec_count(self->index);
-    return true;
+    uint64_t count = 0;
+    bool ok = call_ok(self, hopvec_try_count(self->index, &count));
+    self->integer = (long long)count;
+    return ok;
 }
 
 static bool run_get(call *self)

@@ -63,6 +63,11 @@ int table_fail(table *self, int code, const char *format, ...);
 /* Turns the outcome of a library call into a result code and a message. */
 int table_result(table *self, hopvec_status status);
 
+static inline int table_has_row(table *self, sqlite3_int64 rowid, bool *found)
+{
+    return table_result(self, hopvec_try_contains(self->index, (uint64_t)rowid, found));
+}
+
 int shadow_create(table *self);
 int shadow_rename(table *self, const char *name);
 int shadow_drop(table *self);

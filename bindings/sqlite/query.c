@@ -143,22 +143,25 @@ static int next_neighbor(query *self, bool *found)
         if (code != SQLITE_OK || self->tie_count == 0)
             return code;
         self->current = self->ties[--self->tie_count];
-    } while (!hopvec_contains(table_of(self)->index, (uint64_t)self->current.rowid));
-    *found = true;
+        code = table_has_row(table_of(self), self->current.rowid, found);
+        if (code != SQLITE_OK)
+            return code;
+    } while (!*found);
     return SQLITE_OK;
 }
 
 /* ---- Scanning -------------------------------------------------------------------------------- */
 
-static void next_in_list(query *self, bool *found)
+static int next_in_list(query *self, bool *found)
 {
     conditions *where = &self->where;
-    while (!*found && where->list_count > 0) {
+    int code = SQLITE_OK;
+    while (code == SQLITE_OK && !*found && where->list_count > 0) {
         /* The list is used up from its end, so begin_scan() reversed it for ascending order. */
-        uint64_t id = where->list[--where->list_count];
-        self->current.rowid = (sqlite3_int64)id;
-        *found = hopvec_contains(table_of(self)->index, id);
+        self->current.rowid = (sqlite3_int64)where->list[--where->list_count];
+        code = table_has_row(table_of(self), self->current.rowid, found);
     }
+    return code;
 }
 
 static void begin_scan(query *self)
@@ -206,7 +209,7 @@ int query_next(sqlite3_vtab_cursor *cursor)
     if (self->flags & PLAN_SEARCH)
         code = next_neighbor(self, &found);
     else if (self->where.list)
-        next_in_list(self, &found);
+        code = next_in_list(self, &found);
     else
         code = next_in_range(self, &found);
     self->done = !found;
@@ -261,8 +264,10 @@ static int result_vector(table *owner, sqlite3_int64 rowid, sqlite3_context *con
 {
     size_t dim = owner->options.dim;
     int code = follow_rollback(owner);
-    /* Like an ordinary table's, a row deleted under the cursor reads as NULL. */
-    if (code != SQLITE_OK || !hopvec_contains(owner->index, (uint64_t)rowid))
+    bool exists = false;
+    if (code == SQLITE_OK)
+        code = table_has_row(owner, rowid, &exists);
+    if (!exists) /* Like an ordinary table's, a row deleted under the cursor reads as NULL. */
         return code;
     code = table_result(owner, hopvec_get(owner->index, (uint64_t)rowid, owner->vector, dim));
     if (code != SQLITE_OK)

@@ -164,14 +164,15 @@ static int update_row(table *self, sqlite3_int64 old_rowid, sqlite3_value *new_v
     sqlite3_int64 rowid = sqlite3_value_int64(new_value);
     if (!numeric || (double)rowid != sqlite3_value_double(new_value))
         return table_fail(self, SQLITE_MISMATCH, "%s: a rowid must be an integer", self->name);
-    if (!hopvec_contains(self->index, (uint64_t)old_rowid))
-        return SQLITE_OK;
+    bool existed;
+    int code = table_has_row(self, old_rowid, &existed);
+    if (!existed)
+        return code;
     if (rowid == old_rowid)
         return table_result(
             self, hopvec_add(self->index, (uint64_t)rowid, self->vector, self->options.dim));
 
-    bool existed;
-    int code = insert_row(self, false, &rowid, &existed);
+    code = insert_row(self, false, &rowid, &existed);
     if (code != SQLITE_OK)
         return code;
     code = delete_row(self, old_rowid);

@@ -222,6 +222,32 @@ void report_row(report *out, const char *label, const double *values)
     end_line(out);
 }
 
+void report_list(report *out, const char *key)
+{
+    end_table(out);
+    if (out->is_json) {
+        put_json_key(out, key);
+        putchar('[');
+    }
+    out->in_table = true;
+    out->needs_comma = false;
+}
+
+void report_item(report *out, const char *number_key, const uint64_t *number, const char *message)
+{
+    if (out->is_json) {
+        printf("%s{\"%s\":", out->needs_comma ? "," : "", number_key);
+        if (number)
+            printf("%" PRIu64, *number);
+        printf("%s,\"message\":", number ? "" : "null");
+    }
+    put_text(out, message);
+    if (out->is_json)
+        putchar('}');
+    out->needs_comma = true;
+    end_line(out);
+}
+
 void report_finish(report *out)
 {
     end_section(out);

@@ -42,6 +42,11 @@ void report_table(report *out, const char *key, const char *label_key, int label
                   const report_column *columns, size_t column_count);
 void report_row(report *out, const char *label, const double *values);
 
+/* Starts a list of texts, which lasts as a table does. As JSON, each is an object with its
+ * `message` and a number that may be null. */
+void report_list(report *out, const char *key);
+void report_item(report *out, const char *number_key, const uint64_t *number, const char *message);
+
 void report_finish(report *out);
 
 #endif

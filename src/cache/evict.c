@@ -1,8 +1,8 @@
 /* Finding a frame: an unused one, a new slab, another pool's slab, or the least recently used. */
 #include "cache/cache.h"
 #include "error.h"
+#include "os/fork.h"
 
-#define MISSES_PER_REBALANCE 64
 #define MAX_PAUSES 30000 /* About half a minute without a frame. */
 
 static uint32_t tick(hv_pool *pool)
@@ -91,8 +91,8 @@ static void file_record(hv_pool *pool, uint32_t node, hv_access access)
     }
 }
 
-/* How long the pool's least recently used record has lain, going by one shard. */
-static uint32_t idle_time(hv_pool *pool)
+/* Goes by one shard. */
+uint32_t hv_idle_time(hv_pool *pool)
 {
     for (unsigned nth = 0; nth < HV_SHARDS; nth++) {
         hv_lru *shard = &pool->shards[nth];
@@ -110,78 +110,6 @@ static uint32_t idle_time(hv_pool *pool)
     return 0;
 }
 
-static bool can_give(const hv_pool *pool, const hv_pool *except)
-{
-    return pool != except && pool->source.read && pool->slabs;
-}
-
-static hv_pool *idlest_pool(hopvec_cache *cache, const hv_pool *except, uint32_t *longest)
-{
-    hv_pool *idlest = NULL;
-    *longest = 0;
-    for (hv_pool *pool = cache->pools; pool; pool = pool->next) {
-        if (!can_give(pool, except))
-            continue;
-        uint32_t time = idle_time(pool);
-        if (!idlest || time > *longest) {
-            idlest = pool;
-            *longest = time;
-        }
-    }
-    return idlest;
-}
-
-/* Writes another index's dirty records, if its store allows that and its writer is away. */
-static hopvec_status write_for(hv_pool *pool)
-{
-    if (!pool->source.writer)
-        return HOPVEC_FULL;
-    if (pthread_mutex_trylock(pool->source.writer) != 0)
-        return HOPVEC_BUSY;
-    hopvec_status status = hv_pool_write_all(pool);
-    pthread_mutex_unlock(pool->source.writer);
-    return status;
-}
-
-hopvec_status hv_reclaim(hopvec_cache *cache, const hv_pool *except)
-{
-    uint32_t time;
-    hv_pool *idlest = idlest_pool(cache, except, &time);
-    if (idlest && hv_slab_vacate(idlest))
-        return HOPVEC_OK;
-    for (hv_pool *pool = cache->pools; pool; pool = pool->next)
-        if (can_give(pool, except) && hv_slab_vacate(pool))
-            return HOPVEC_OK;
-
-    hopvec_status outcome = cache->growing ? HOPVEC_BUSY : HOPVEC_FULL;
-    for (hv_pool *pool = cache->pools; pool; pool = pool->next) {
-        if (!can_give(pool, except))
-            continue;
-        hopvec_status status = write_for(pool);
-        if (status == HOPVEC_OK)
-            status = hv_slab_vacate(pool) ? HOPVEC_OK : HOPVEC_BUSY;
-        if (status == HOPVEC_BUSY)
-            outcome = status;
-        else if (status != HOPVEC_FULL)
-            return status;
-    }
-    return outcome;
-}
-
-/* Now and then, takes a slab from a pool whose records lie unused for twice as long as ours. */
-static bool rebalance(hv_pool *pool)
-{
-    hopvec_cache *cache = pool->cache;
-    if (cache->pool_count < 2 || pool->turn % MISSES_PER_REBALANCE != 0 ||
-        pthread_mutex_trylock(&cache->lock) != 0)
-        return false;
-    uint32_t time;
-    hv_pool *idlest = idlest_pool(cache, pool, &time);
-    bool freed = idlest && time / 2 > idle_time(pool) && hv_slab_vacate(idlest);
-    pthread_mutex_unlock(&cache->lock);
-    return freed;
-}
-
 static uint8_t *evict_by_policy(hv_pool *pool, uint32_t node, hv_access access)
 {
     uint8_t *frame = hv_evict(pool, node, access);
@@ -191,16 +119,34 @@ static uint8_t *evict_by_policy(hv_pool *pool, uint32_t node, hv_access access)
     return frame;
 }
 
-/* The pool has nothing to evict. HOPVEC_BUSY means that waiting may help. */
-static hopvec_status make_room(hv_pool *pool)
+/* What a thread needs of a pool: so many frames in all, or if that is 0, one for `node`. */
+typedef struct need {
+    size_t frames;
+    uint32_t node;
+    hv_access access;
+} need;
+
+/* Whether other threads have just added frames, or freed some of the budget. */
+static bool is_worth_another_try(hv_pool *pool, const need *wanted, hopvec_status refusal)
 {
-    hopvec_cache *cache = pool->cache;
-    pthread_mutex_lock(&cache->lock);
-    hopvec_status status = hv_pool_has_room(pool) ? HOPVEC_OK : hv_reclaim(cache, pool);
-    if (status == HOPVEC_FULL && pool->source.read && pool->frames > pool->dirty_count)
-        status = HOPVEC_BUSY; /* Other threads have them pinned. */
-    pthread_mutex_unlock(&cache->lock);
-    return status;
+    bool met =
+        wanted->frames ? pool->frames >= wanted->frames + pool->leaving : pool->unused_frames;
+    return met || (refusal == HOPVEC_FULL && hv_slab_fits(pool));
+}
+
+/* The pool has nothing to evict, and got no slab: `refusal` says why. HOPVEC_BUSY means that
+ * waiting may help. */
+static hopvec_status make_room(hv_pool *pool, const need *wanted, hopvec_status refusal)
+{
+    if (is_worth_another_try(pool, wanted, refusal))
+        return HOPVEC_OK;
+    hopvec_status status = hv_reclaim(pool->cache, pool);
+    if (status != HOPVEC_FULL)
+        return status;
+    if (is_worth_another_try(pool, wanted, refusal))
+        return HOPVEC_OK;
+    bool in_use = pool->source.read && pool->frames > pool->dirty_count;
+    return in_use ? HOPVEC_BUSY : refusal;
 }
 
 static hopvec_status fail_full(hv_pool *pool)
@@ -217,42 +163,80 @@ static hopvec_status fail_full(hv_pool *pool)
                    budget);
 }
 
-/* HOPVEC_BUSY and HOPVEC_FULL come with no message. */
-static hopvec_status try_for_frame(hv_pool *pool, uint32_t node, hv_access access)
+/* Adds a slab, or makes room for one. */
+static hopvec_status grow(hv_pool *pool, const need *wanted)
 {
-    bool evicts = pool->source.read != NULL;
-    uint8_t *frame = NULL;
-    for (;;) {
-        if ((frame = hv_take_unused_frame(pool))) {
-            if (evicts)
-                file_record(pool, node, access);
-            break;
-        }
-        hopvec_status status = hv_slab_add(pool);
-        if (status == HOPVEC_FULL && evicts) {
-            if (access == HV_ACCESS_NORMAL && rebalance(pool))
-                continue;
-            if ((frame = evict_by_policy(pool, node, access)))
-                break;
-        }
-        HV_TRY(status == HOPVEC_FULL ? make_room(pool) : status);
-    }
-    atomic_store_explicit(&hv_pool_slot(pool, node)->frame, frame, memory_order_relaxed);
-    return HOPVEC_OK;
+    bool would_evict = pool->cache->backoff_left > 0;
+    hopvec_status status = hv_slab_add(pool);
+    if (status == HOPVEC_NO_MEMORY && !would_evict && pool->source.read)
+        return HOPVEC_OK; /* It will now. */
+    return status == HOPVEC_FULL || status == HOPVEC_NO_MEMORY ? make_room(pool, wanted, status)
+                                                               : status;
 }
 
-hopvec_status hv_find_frame(hv_pool *pool, uint32_t node, hv_access access)
+/* NULL if the pool should grow instead, or must. */
+static uint8_t *evict_if_full(hv_pool *pool, uint32_t node, hv_access access)
 {
-    hopvec_status status = try_for_frame(pool, node, access);
+    hopvec_cache *cache = pool->cache;
+    bool backing_off = cache->backoff_left > 0;
+    if ((!backing_off && hv_slab_fits(pool)) || (access == HV_ACCESS_NORMAL && hv_rebalance(pool)))
+        return NULL;
+    uint8_t *frame = evict_by_policy(pool, node, access);
+    if (frame && backing_off)
+        cache->backoff_left--;
+    return frame;
+}
+
+static bool meet_as_it_is(hv_pool *pool, const need *wanted)
+{
+    if (wanted->frames)
+        return pool->frames >= wanted->frames + pool->leaving;
+    uint8_t *frame = hv_take_unused_frame(pool);
+    if (frame && pool->source.read)
+        file_record(pool, wanted->node, wanted->access);
+    else if (pool->source.read)
+        frame = evict_if_full(pool, wanted->node, wanted->access);
+    atomic_store_explicit(&hv_pool_slot(pool, wanted->node)->frame, frame, memory_order_relaxed);
+    return frame != NULL;
+}
+
+/* HOPVEC_BUSY and HOPVEC_FULL come with no message. */
+static hopvec_status try_to_meet(hv_pool *pool, const need *wanted)
+{
+    hopvec_status status = HOPVEC_OK;
+    hv_defer_forks();
+    while (status == HOPVEC_OK && !meet_as_it_is(pool, wanted))
+        status = grow(pool, wanted);
+    hv_allow_forks();
+    return status;
+}
+
+static hopvec_status meet(hv_pool *pool, const need *wanted)
+{
+    hopvec_status status = try_to_meet(pool, wanted);
     if (status == HOPVEC_BUSY) {
         /* One thread polls and the rest sleep: a crowd would starve those that hold the frames. */
         pthread_mutex_lock(&pool->queue);
         for (unsigned pauses = 0; pauses < MAX_PAUSES; pauses++) {
-            if ((status = try_for_frame(pool, node, access)) != HOPVEC_BUSY)
+            if ((status = try_to_meet(pool, wanted)) != HOPVEC_BUSY)
                 break;
             hv_pause();
         }
         pthread_mutex_unlock(&pool->queue);
     }
     return status == HOPVEC_BUSY || status == HOPVEC_FULL ? fail_full(pool) : status;
+}
+
+hopvec_status hv_find_frame(hv_pool *pool, uint32_t node, hv_access access)
+{
+    return meet(pool, &(need){.node = node, .access = access});
+}
+
+hopvec_status hv_pool_keep(hv_pool *pool, size_t frames)
+{
+    size_t before = atomic_exchange(&pool->kept_frames, frames);
+    hopvec_status status = frames > before ? meet(pool, &(need){.frames = frames}) : HOPVEC_OK;
+    if (status != HOPVEC_OK)
+        pool->kept_frames = before;
+    return status;
 }

@@ -146,12 +146,16 @@ static bool too_dirty(hv_pool *pool)
 {
     size_t leaving = pool->leaving, frames = pool->frames;
     size_t staying = frames > leaving ? frames - leaving : 0;
-    return pool->dirty_count && pool->cache->used > pool->cache->budget / 4 * 3 &&
-           (pool->dirty_count + 1) * 4 > staying * 3;
+    hopvec_cache *cache = pool->cache;
+    bool full = cache->used > cache->budget / 4 * 3 || cache->backoff_left > 0;
+    return pool->dirty_count && full && (pool->dirty_count + 1) * 4 > staying * 3;
 }
 
 hopvec_status hv_pool_begin_change(hv_pool *pool, uint32_t node, bool fresh, uint8_t **record)
 {
+    /* Grows before the last clean frame is gone, to learn in time if the system refuses. */
+    if (pool->dirty_count && pool->dirty_count + 2 > pool->frames)
+        (void)hv_slab_add(pool);
     /* Several writes for one change catch up with a cache that has just filled or shrunk. */
     for (unsigned written = 0; written < 4 && too_dirty(pool); written++)
         HV_TRY(write_next(pool));
@@ -188,5 +192,7 @@ void hv_pool_drop(hv_pool *pool, uint32_t node)
     latch(pool, slot);
     if (slot->state & HV_SLOT_DIRTY)
         count_dirty(pool, node, -1);
+    if (!pool->source.read && slot->frame) /* No eviction would ever take it. */
+        hv_return_frame(pool, atomic_exchange(&slot->frame, NULL));
     hv_unlatch(pool, slot, 0, HV_SLOT_VALID | HV_SLOT_DIRTY);
 }

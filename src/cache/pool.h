@@ -7,7 +7,7 @@
  * - A thread holds at most one pin or latch, so waiting for a frame cannot deadlock.
  * - One thread at a time, the index's writer, calls the functions marked "writer".
  * - Eviction takes only clean records. The writer keeps a quarter of a full pool clean, so a
- *   search does not write. */
+ *   search never writes its own index. With no frame at all, it may write another's file. */
 #ifndef HOPVEC_CACHE_POOL_H
 #define HOPVEC_CACHE_POOL_H
 
@@ -62,6 +62,8 @@ typedef struct hv_pool {
     hv_source source;
     size_t record_bytes;
     struct hv_pool *next; /* In the cache's list. */
+    bool claimed;         /* Under the cache's lock: a thread is taking slabs from it. */
+    uint64_t round;       /* Of the last search for a slab that looked at it; under that lock. */
 
     pthread_mutex_t lock; /* For the slabs and spare frames. */
     hv_slab *slabs;       /* Newest first. */
@@ -69,6 +71,7 @@ typedef struct hv_pool {
     atomic_size_t frames;
     atomic_size_t leaving; /* Those of a slab that is being emptied. */
     atomic_size_t unused_frames;
+    atomic_size_t kept_frames; /* For an index in memory: no other pool may take these. */
     atomic_size_t bytes;
 
     atomic_size_t dirty_count;
@@ -93,6 +96,23 @@ void hv_pool_detach(hv_pool *pool);
 
 /* Forgets every record and slot, and returns the memory. Nobody else may be using the pool. */
 void hv_pool_clear(hv_pool *pool);
+
+/* In a forked child: releases what the parent's other threads held. Unless `was_in_use`, they had
+ * no pins or latches. */
+void hv_pool_after_fork(hv_pool *pool, bool was_in_use);
+
+/* Instead of that, if one of them was the writer: forgets everything. It can then only detach. */
+void hv_pool_abandon(hv_pool *pool);
+
+/* Writer of an index in memory: has at least this many frames, used or not, from now on. */
+hopvec_status hv_pool_keep(hv_pool *pool, size_t frames);
+
+/* Writer of an index in memory: returns the slabs that it can do without. */
+void hv_pool_shrink(hv_pool *pool);
+
+/* Frees the slots of all but this many nodes; they have no frames. Nobody else may be using the
+ * pool. */
+void hv_pool_trim(hv_pool *pool, size_t nodes);
 
 /* Writer: provides slots for this many nodes. */
 hopvec_status hv_pool_reserve(hv_pool *pool, size_t nodes);
@@ -154,8 +174,11 @@ bool hv_pool_is_dirty(const hv_pool *pool, uint32_t node);
 /* Writer: writes every dirty record. */
 hopvec_status hv_pool_write_all(hv_pool *pool);
 
-/* Whether another record can come in without evicting one. */
+/* Whether another record is likely to come in without evicting one. */
 bool hv_pool_has_room(hv_pool *pool);
+
+/* About how many can come in without evicting one or taking another pool's memory. */
+size_t hv_pool_frames_left(hv_pool *pool);
 
 /* The budget that holds this many records. */
 uint64_t hv_pool_bytes_for(const hv_pool *pool, uint64_t records);

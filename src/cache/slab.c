@@ -1,7 +1,8 @@
-/* Slabs: a pool's memory, taken and returned against the budget. The list of slabs changes only
- * under both the cache's lock and the pool's. */
+/* Slabs: a pool's memory, taken and returned against the budget. While a pool is in use, its list
+ * of slabs changes only under both the cache's lock and the pool's. */
 #include "cache/cache.h"
 #include "error.h"
+#include "os/fork.h"
 
 #include <string.h>
 
@@ -9,6 +10,14 @@
 #define FULL_SLAB_BYTES ((size_t)2 << 20)
 #define SLAB_BOOKKEEPING (sizeof(hv_slab) + 2 * (size_t)HV_BLOCK_OVERHEAD)
 #define POOL_BOOKKEEPING (HV_SHARDS * (HV_BLOCK_OVERHEAD + sizeof(hv_lru_entry)))
+
+/* In evictions. The first refusal may be a passing one; a lasting limit is tried ever less often.
+ */
+#define FIRST_BACKOFF 256
+#define LONGEST_BACKOFF (1 << 20)
+
+#define MAX_HEADROOM ((size_t)16 << 20)
+#define MAX_IDLE_PAUSES 50 /* While emptying a slab, for a record that is being read in. */
 
 static size_t smaller(size_t a, size_t b)
 {
@@ -72,11 +81,19 @@ bool hv_slab_fits(const hv_pool *pool)
 
 bool hv_pool_has_room(hv_pool *pool)
 {
-    return pool->unused_frames || hv_slab_fits(pool);
+    return pool->unused_frames || (pool->cache->backoff_left <= 0 && hv_slab_fits(pool));
+}
+
+size_t hv_pool_frames_left(hv_pool *pool)
+{
+    size_t budget = pool->cache->budget, used = pool->cache->used;
+    return pool->unused_frames +
+           (hv_slab_fits(pool) && used < budget ? (budget - used) / pool->record_bytes : 0);
 }
 
 uint64_t hv_pool_bytes_for(const hv_pool *pool, uint64_t records)
 {
+    records = larger(records, ((hv_pool *)pool)->kept_frames);
     /* Each slab wastes less than a record, and slabs are at least a 32nd of what came before. */
     uint64_t bytes = records * (pool->record_bytes + bookkeeping_per_frame(pool));
     uint64_t slabs = 32 + smaller(bytes / FULL_SLAB_BYTES, 512);
@@ -86,10 +103,26 @@ uint64_t hv_pool_bytes_for(const hv_pool *pool, uint64_t records)
     return bytes > least ? bytes : least;
 }
 
-static hopvec_status map_slab(hopvec_cache *cache, size_t size, hv_mapping *mapping)
+/* Under a limit on address space, a pool that can evict instead must not take the last of it:
+ * searches need scratch, and the host has its own uses. */
+static hopvec_status check_headroom(hv_pool *pool, size_t size)
 {
-    if (!cache->host_memory)
+    if (!pool->source.read || pool->frames < HV_MIN_CACHE_RECORDS)
+        return HOPVEC_OK;
+    size_t headroom = hv_round_up(smaller(pool->bytes, MAX_HEADROOM), pool->cache->base_page_bytes);
+    hv_mapping trial;
+    HV_TRY(hv_map_pages(size + headroom, HOPVEC_PAGES_OFF, &trial));
+    hv_unmap_pages(&trial);
+    return HOPVEC_OK;
+}
+
+static hopvec_status map_slab(hv_pool *pool, size_t size, hv_mapping *mapping)
+{
+    hopvec_cache *cache = pool->cache;
+    if (!cache->host_memory) {
+        HV_TRY(check_headroom(pool, size));
         return hv_map_pages(size, cache->pages, mapping);
+    }
     *mapping = (hv_mapping){.start = hv_allocate(&cache->memory, 1, size), .size = size};
     return mapping->start ? HOPVEC_OK : HOPVEC_NO_MEMORY;
 }
@@ -129,11 +162,9 @@ static hopvec_status link_slab(hv_pool *pool, hv_slab *slab)
 }
 
 /* No lock is held while the system maps the pages. `growing` tells others that frames are due. */
-hopvec_status hv_slab_add(hv_pool *pool)
+static hopvec_status add_slab(hv_pool *pool)
 {
     hopvec_cache *cache = pool->cache;
-    if (!hv_slab_fits(pool))
-        return HOPVEC_FULL;
     pthread_mutex_lock(&cache->lock);
     size_t size = next_slab(pool), cost = slab_cost(pool, size);
     if (size) {
@@ -149,7 +180,7 @@ hopvec_status hv_slab_add(hv_pool *pool)
     if (slab) {
         hv_mapping mapping;
         *slab = (hv_slab){.cost = cost, .frames = size / pool->record_bytes};
-        status = map_slab(cache, size, &mapping);
+        status = map_slab(pool, size, &mapping);
         if (status == HOPVEC_OK) {
             slab->mapping = mapping;
             status = link_slab(pool, slab);
@@ -160,6 +191,22 @@ hopvec_status hv_slab_add(hv_pool *pool)
         cache->used -= cost;
     }
     cache->growing--;
+    return status;
+}
+
+hopvec_status hv_slab_add(hv_pool *pool)
+{
+    hopvec_cache *cache = pool->cache;
+    if (!hv_slab_fits(pool))
+        return HOPVEC_FULL;
+    hv_defer_forks();
+    hopvec_status status = add_slab(pool);
+    hv_allow_forks();
+    if (status == HOPVEC_NO_MEMORY && cache->backoff_left <= 0) {
+        cache->backoff =
+            (unsigned)smaller(larger(2 * (size_t)cache->backoff, FIRST_BACKOFF), LONGEST_BACKOFF);
+        cache->backoff_left = (int)cache->backoff;
+    }
     return status;
 }
 
@@ -255,60 +302,108 @@ static void move_records_out(vacancy *work)
     }
 }
 
-/* What is left must hold the dirty records, one that the writer may be changing just now, and one
- * for searches to work in. */
-static bool can_do_without(hv_pool *pool, const hv_slab *slab)
+/* An index in memory must have room left for all its records. Any other must for the dirty ones,
+ * one that the writer may be changing just now, and one for searches to work in. `in_hand` frames
+ * are unused, but not counted as such. */
+static bool can_do_without(hv_pool *pool, const hv_slab *slab, size_t in_hand)
 {
+    if (!pool->source.read)
+        return pool->kept_frames + slab->frames <= pool->frames &&
+               slab->frames <= pool->unused_frames + in_hand;
     size_t dirty = pool->dirty_count;
     return dirty == 0 || dirty + 2 + slab->frames <= pool->frames;
 }
 
-bool hv_slab_vacate(hv_pool *pool)
+bool hv_slab_can_go(const hv_pool *pool)
 {
-    hv_slab *slab = pool->slabs;
+    return pool->slabs && (pool->source.read || can_do_without((hv_pool *)pool, pool->slabs, 0));
+}
+
+static bool empty_slab(hv_pool *pool, hv_slab *slab)
+{
     vacancy work = {.pool = pool, .slab = slab, .missing = slab->frames};
-    pool->leaving = slab->frames; /* From here on the writer does not count on them. */
-    while (work.missing && can_do_without(pool, slab)) {
+    for (unsigned pauses = 0;
+         work.missing && pauses < MAX_IDLE_PAUSES &&
+         can_do_without(pool, slab, slab->frames - work.missing + work.outside_count);) {
         size_t missing = work.missing;
         free_frames(&work);
         move_records_out(&work);
-        if (work.missing == missing)
+        if (work.missing == missing) {
             hv_pause();
+            pauses++;
+        }
     }
     for (uint8_t *frame; (frame = pop_frame(&work.outside));)
         hv_return_frame(pool, frame);
-    if (work.missing) {
-        for (uint8_t *frame; (frame = pop_frame(&work.emptied));)
-            hv_return_frame(pool, frame);
-        pool->leaving = 0;
-        return false;
-    }
+    for (uint8_t *frame; work.missing && (frame = pop_frame(&work.emptied));)
+        hv_return_frame(pool, frame);
+    return !work.missing;
+}
+
+/* The pool may have grown since the slab was its newest. */
+static void unlink_slab(hv_pool *pool, const hv_slab *slab)
+{
+    pthread_mutex_lock(&pool->cache->lock);
     pthread_mutex_lock(&pool->lock);
-    pool->slabs = slab->next;
+    hv_slab **link = &pool->slabs;
+    while (*link != slab)
+        link = &(*link)->next;
+    *link = slab->next;
     pool->frames -= slab->frames;
-    pool->leaving = 0;
     pool->bytes -= slab->cost;
     pthread_mutex_unlock(&pool->lock);
-    free_slab(pool->cache, slab);
     (void)size_shards(pool, pool->frames); /* Larger heaps serve as well. */
-    return true;
+    pthread_mutex_unlock(&pool->cache->lock);
+}
+
+bool hv_slab_vacate(hv_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    hv_slab *slab = pool->slabs;
+    pthread_mutex_unlock(&pool->lock);
+    if (!slab)
+        return false;
+    pool->leaving = slab->frames; /* From here on the writer does not count on them. */
+    bool emptied = empty_slab(pool, slab);
+    if (emptied) {
+        unlink_slab(pool, slab);
+        free_slab(pool->cache, slab);
+    }
+    pool->leaving = 0;
+    return emptied;
+}
+
+static void reset_frames(hv_pool *pool)
+{
+    for (unsigned nth = 0; nth < HV_SHARDS; nth++) {
+        hv_lru *shard = &pool->shards[nth];
+        shard->heap = NULL;
+        shard->count = shard->capacity = 0;
+    }
+    pool->slabs = NULL;
+    pool->spare = NULL;
+    pool->frames = pool->unused_frames = pool->kept_frames = pool->bytes = pool->dirty_count = 0;
 }
 
 void hv_slab_free_all(hv_pool *pool)
 {
-    while (pool->slabs) {
-        hv_slab *slab = pool->slabs;
-        pool->slabs = slab->next;
+    for (hv_slab *slab = pool->slabs, *next; slab; slab = next) {
+        next = slab->next;
         free_slab(pool->cache, slab);
     }
-    for (unsigned nth = 0; nth < HV_SHARDS; nth++) {
-        hv_lru *shard = &pool->shards[nth];
-        hv_release(&pool->cache->memory, shard->heap);
-        shard->heap = NULL;
-        shard->count = shard->capacity = 0;
+    for (unsigned nth = 0; nth < HV_SHARDS; nth++)
+        hv_release(&pool->cache->memory, pool->shards[nth].heap);
+    reset_frames(pool);
+}
+
+void hv_slab_forget_all(hv_pool *pool)
+{
+    for (hv_slab *slab = pool->slabs; slab; slab = slab->next) {
+        if (!pool->cache->host_memory)
+            hv_unmap_pages(&slab->mapping);
+        pool->cache->used -= slab->cost;
     }
-    pool->spare = NULL;
-    pool->frames = pool->unused_frames = pool->bytes = pool->dirty_count = 0;
+    reset_frames(pool);
 }
 
 size_t hv_pool_page_bytes(hv_pool *pool)

@@ -17,6 +17,8 @@ typedef struct hv_planned_link {
 typedef struct hv_insertion {
     uint64_t id;
     const float *vector;
+    const hv_record *record; /* If not NULL, it has the vector instead. */
+    bool complete;           /* False if planning stopped at a damaged record. */
     unsigned level;
     uint64_t reuses, additions; /* The graph's counts when planning began. */
     uint32_t twin;              /* A node with the same vector. */

@@ -46,7 +46,9 @@ static hopvec_status check_levels(hv_graph *graph, uint32_t node, const hv_recor
     if (!level)
         return HOPVEC_OK;
     hv_pin pin;
-    HV_TRY(hv_graph_pin(graph, record->down, HV_ACCESS_SCAN, &pin));
+    hopvec_status status = hv_graph_pin(graph, record->down, HV_ACCESS_SCAN, &pin);
+    if (status != HOPVEC_OK) /* Damage to that record is found in its own turn. */
+        return status == HOPVEC_CORRUPT ? HOPVEC_OK : status;
     bool same = hv_pinned(&pin)->up == node &&
                 hv_record_same_vector(&graph->layout, record, hv_pinned(&pin));
     hv_pool_unpin(&graph->pool, &pin);
@@ -56,9 +58,7 @@ static hopvec_status check_levels(hv_graph *graph, uint32_t node, const hv_recor
 static hopvec_status check_numbers(hv_workspace *work, uint32_t node, const hv_record *record)
 {
     const hv_layout *layout = &work->graph->layout;
-    hv_probe_set_record(&work->probe, record);
-    double norm = hv_squared_length(work->probe.point, layout->dim);
-    if (!isfinite(norm) || !(fabs(norm - hv_record_norm(layout, record)) <= norm / 64))
+    if (!hv_record_vector_is_sound(layout, record, work->probe.point))
         return FAULT("the vector of node %u does not have its recorded length", node);
     const float *factors = hv_part(record, layout->base);
     for (size_t nth = 0; nth < (layout->codes - layout->base) / sizeof *factors; nth++)
@@ -73,9 +73,12 @@ static hopvec_status check_record(hv_workspace *work, uint32_t node)
     hv_graph *graph = work->graph;
     const hv_source *source = &graph->pool.source;
     if (source->read && !hv_pool_is_dirty(&graph->pool, node))
-        HV_TRY(source->read(source->owner, node, (uint8_t *)work->record));
+        HV_TRY(hv_explain_read(graph, node,
+                               source->read(source->owner, node, (uint8_t *)work->record)));
     else
         HV_TRY(hv_graph_copy(graph, node, work->record, graph->layout.bytes));
+    if (work->record->lost && hv_owner(&graph->nodes, node) == node)
+        return hv_fail_lost(graph, node);
     HV_TRY(check_links(graph, node, work->record));
     HV_TRY(check_numbers(work, node, work->record));
     if (hv_state(&graph->nodes, node) == HV_LIVE)
@@ -97,40 +100,84 @@ static hopvec_status check_reachable(hv_graph *graph, uint32_t node, uint8_t *re
     return HOPVEC_OK;
 }
 
-static hopvec_status check_nodes(hv_workspace *work, uint8_t *reached, const hv_progress *progress)
+/* Makes a fault a finding. */
+static hopvec_status note(hv_findings *findings, hopvec_status status)
 {
-    hv_graph *graph = work->graph;
-    hv_nodes *nodes = &graph->nodes;
-    uint64_t ids = 0, live = 0, dead = 0;
-    for (uint32_t node = 0; node < nodes->limit; node++) {
-        hv_node_state state = hv_state(nodes, node);
-        uint32_t owner = hv_owner(nodes, node);
-        if (node % HV_CHUNK == 0)
-            HV_TRY(hv_report(progress, node, nodes->limit));
-        if (state >= HV_LIVE)
-            HV_TRY(check_record(work, node));
-        if (owner == node)
-            HV_TRY(check_reachable(graph, node, reached));
-        if (owner != HV_NONE && (!is_live_on(graph, owner, 0) ||
-                                 hv_nodes_find(nodes, hv_node_at(nodes, node)->id) != node))
-            return FAULT("the id of node %u does not lead to its vector", node);
-        ids += owner != HV_NONE;
-        live += state == HV_LIVE;
-        dead += state > HV_LIVE;
+    if (status == HOPVEC_CORRUPT)
+        hv_found(findings, NULL);
+    return status == HOPVEC_CORRUPT ? HOPVEC_OK : status;
+}
+
+/* A fault in the record of a live vector is a finding for each of its ids. */
+static hopvec_status note_record(hv_workspace *work, uint32_t node, hv_findings *findings)
+{
+    hv_nodes *nodes = &work->graph->nodes;
+    hopvec_status status = check_record(work, node);
+    if (status != HOPVEC_CORRUPT || hv_owner(nodes, node) != node)
+        return note(findings, status);
+    for (uint32_t holder = node; holder != HV_NONE; holder = hv_node_at(nodes, holder)->next) {
+        uint64_t id = hv_node_at(nodes, holder)->id;
+        if (holder != node)
+            hv_set_message("%s: id %llu has the same record as id %llu", work->graph->name,
+                           (unsigned long long)id, (unsigned long long)hv_node_at(nodes, node)->id);
+        hv_found(findings, &id);
     }
-    if (ids != nodes->id_count || live != graph->live_records || dead != graph->dead_records)
+    return HOPVEC_OK;
+}
+
+static hopvec_status check_id(hv_graph *graph, uint32_t node)
+{
+    hv_nodes *nodes = &graph->nodes;
+    if (!is_live_on(graph, hv_owner(nodes, node), 0) ||
+        hv_nodes_find(nodes, hv_node_at(nodes, node)->id) != node)
+        return FAULT("the id of node %u does not lead to its vector", node);
+    return HOPVEC_OK;
+}
+
+static hopvec_status check_totals(hv_graph *graph)
+{
+    hv_nodes *nodes = &graph->nodes;
+    uint64_t ids = 0, vectors = 0, live = 0, dead = 0;
+    for (uint32_t node = 0; node < nodes->limit; node++) {
+        ids += hv_owner(nodes, node) != HV_NONE;
+        vectors += hv_owner(nodes, node) == node;
+        live += hv_state(nodes, node) == HV_LIVE;
+        dead += hv_state(nodes, node) > HV_LIVE;
+    }
+    if (ids != nodes->id_count || vectors != graph->vectors || live != graph->live_records ||
+        dead != graph->dead_records)
         return FAULT("the counts of ids and records differ from the node table");
     if (live && (graph->entry == HV_NONE || hv_state(nodes, graph->entry) < HV_LIVE))
         return FAULT("the graph has no entry point");
     return HOPVEC_OK;
 }
 
-hopvec_status hv_graph_check(hv_graph *graph, const hv_progress *progress)
+static hopvec_status check_nodes(hv_workspace *work, uint8_t *reached, const hv_progress *progress,
+                                 hv_findings *findings)
+{
+    hv_graph *graph = work->graph;
+    hv_nodes *nodes = &graph->nodes;
+    for (uint32_t node = 0; node < nodes->limit; node++) {
+        uint32_t owner = hv_owner(nodes, node);
+        if (node % HV_CHUNK == 0)
+            HV_TRY(hv_report(progress, node, nodes->limit));
+        if (hv_state(nodes, node) >= HV_LIVE)
+            HV_TRY(note_record(work, node, findings));
+        if (owner == node)
+            HV_TRY(note(findings, check_reachable(graph, node, reached)));
+        if (owner != HV_NONE)
+            HV_TRY(note(findings, check_id(graph, node)));
+    }
+    return note(findings, check_totals(graph));
+}
+
+hopvec_status hv_graph_check(hv_graph *graph, const hv_progress *progress, hv_findings *findings)
 {
     hv_workspace *work = NULL;
     HV_TRY(hv_workspace_take(graph, &work));
     uint8_t *reached = hv_allocate_zeroed(graph->memory, graph->nodes.limit / 8 + 1, 1);
-    hopvec_status status = reached ? check_nodes(work, reached, progress) : HOPVEC_NO_MEMORY;
+    hopvec_status status =
+        reached ? check_nodes(work, reached, progress, findings) : HOPVEC_NO_MEMORY;
     hv_release(graph->memory, reached);
     hv_workspace_return(work);
     return status;

@@ -74,6 +74,33 @@ hopvec_status hv_filter_ids(const hv_filter *filter, hv_workspace *work, const h
     return HOPVEC_OK;
 }
 
+static hopvec_status measure_id(hv_workspace *work, uint64_t id)
+{
+    hv_pin pin;
+    uint32_t node;
+    HV_TRY(HV_RESERVE(work->memory, &work->hits, 1));
+    hopvec_status status = hv_graph_pin_id(work->graph, id, &node, &pin);
+    if (status != HOPVEC_OK)
+        return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : status;
+    float distance = hv_measure_exactly(&work->probe, hv_pinned(&pin), pin.record).distance;
+    hv_pool_unpin(&work->graph->pool, &pin);
+    work->hits.items[work->hits.count++] = (hv_hit){.id = id, .node = node, .distance = distance};
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_measure_moved(const hv_filter *filter, hv_workspace *work, uint64_t mark,
+                               bool *complete)
+{
+    hv_nodes *nodes = &work->graph->nodes;
+    *complete = true;
+    for (uint64_t nth = nodes->moves, id; nth > mark && *complete; nth--) {
+        *complete = hv_nodes_moved_id(nodes, nth - 1, &id);
+        if (*complete && passes(filter, id))
+            HV_TRY(measure_id(work, id));
+    }
+    return HOPVEC_OK;
+}
+
 static size_t guess_matches(const hv_filter *filter, const hv_nodes *nodes, uint32_t limit)
 {
     size_t passed = 0;
@@ -110,11 +137,16 @@ static hopvec_status keep(scan_state *scan, const hv_hit *hit)
 {
     hv_workspace *work = scan->work;
     size_t place = work->hits.count;
-    if (work->best.count == scan->k) {
-        uint64_t worst = hv_shortlist_worst(&work->best);
-        if (!(hit->distance < hv_key_distance(worst)))
+    bool full = work->best.count == scan->k;
+    if (full && !(hit->distance < work->bound))
+        return HOPVEC_OK;
+    if (scan->k != SIZE_MAX) { /* An id that is replaced meanwhile must not take two places. */
+        HV_TRY(hv_set_reserve(&work->kept, work->memory, 1));
+        if (!hv_set_add(&work->kept, hit->id))
             return HOPVEC_OK;
-        place = (uint32_t)worst;
+    }
+    if (full) {
+        place = (uint32_t)hv_shortlist_worst(&work->best);
     } else {
         HV_TRY(HV_RESERVE(work->memory, &work->hits, 1));
         HV_TRY(HV_RESERVE(work->memory, &work->best, 1));
@@ -186,7 +218,7 @@ static hopvec_status scan_allowed(scan_state *scan, const hv_filter *filter, con
 static hopvec_status scan_table(scan_state *scan, const hv_filter *filter, const hv_set *except)
 {
     hv_nodes *nodes = &scan->work->graph->nodes;
-    for (uint32_t node = 0; node < nodes->limit; node++) {
+    for (uint32_t node = 0, limit = nodes->limit; node < limit; node++) {
         uint32_t owner = hv_owner(nodes, node);
         uint64_t id = atomic_load_explicit(&hv_node_at(nodes, node)->id, memory_order_relaxed);
         if (owner != HV_NONE && wanted_id(filter, except, id))
@@ -195,15 +227,39 @@ static hopvec_status scan_table(scan_state *scan, const hv_filter *filter, const
     return HOPVEC_OK;
 }
 
+static hopvec_status keep_moved(scan_state *scan, const hv_filter *filter, const hv_set *except,
+                                uint64_t mark, bool *complete)
+{
+    hv_hits *hits = &scan->work->hits;
+    size_t first = hits->count;
+    HV_TRY(hv_measure_moved(filter, scan->work, mark, complete));
+    size_t end = hits->count;
+    hits->count = first; /* Keeping one appends it again, at or before where it lies. */
+    for (size_t nth = first; nth < end; nth++) {
+        hv_hit hit = hits->items[nth];
+        if (!(except && hv_set_has(except, hit.id)))
+            HV_TRY(keep(scan, &hit));
+    }
+    return HOPVEC_OK;
+}
+
 hopvec_status hv_scan_nearest(const hv_filter *filter, hv_workspace *work, size_t k,
                               const hv_set *except)
 {
-    scan_state scan = {.work = work, .k = k, .waiting.node = HV_NONE};
-    work->hits.count = work->best.count = 0;
-    work->bound = INFINITY;
-    HV_TRY(filter->allowed ? scan_allowed(&scan, filter, except)
-                           : scan_table(&scan, filter, except));
-    HV_TRY(offer(&scan, 0, HV_NONE, HV_NONE));
+    hv_nodes *nodes = &work->graph->nodes;
+    for (bool complete = false; !complete;) {
+        scan_state scan = {.work = work, .k = k, .waiting.node = HV_NONE};
+        uint64_t mark = hv_mark_moves(work);
+        work->hits.count = work->best.count = 0;
+        work->bound = INFINITY;
+        hv_set_clear(&work->kept);
+        HV_TRY(filter->allowed ? scan_allowed(&scan, filter, except)
+                               : scan_table(&scan, filter, except));
+        HV_TRY(offer(&scan, 0, HV_NONE, HV_NONE));
+        HV_TRY(keep_moved(&scan, filter, except, mark, &complete));
+        if (!complete) /* With room to spare for the moves of one scan, the next will do. */
+            HV_TRY(hv_nodes_reserve_moves(nodes, 4 * (nodes->moves - mark)));
+    }
     hv_shortlist_sort(&work->best);
     return HOPVEC_OK;
 }

@@ -28,8 +28,22 @@ hopvec_status hv_filter_ids(const hv_filter *filter, hv_workspace *work, const h
  * `hops` that it has made so far, as when the matches lie far from the query. */
 bool hv_filter_prefers_scan(hv_filter *filter, hv_workspace *work, size_t ef, size_t hops);
 
+/* A search can miss an id that moves to another node while it runs: the old node is gone when the
+ * search gets there, and the new one lies where it has been. So it takes a mark before it begins,
+ * and afterwards measures the ids that have moved since. */
+static inline uint64_t hv_mark_moves(const hv_workspace *work)
+{
+    return work->graph->nodes.finished_moves;
+}
+
+/* Appends to work->hits those of them that pass, with exact distances. `*complete` is false if
+ * there were too many to remember. */
+hopvec_status hv_measure_moved(const hv_filter *filter, hv_workspace *work, uint64_t mark,
+                               bool *complete);
+
 /* Leaves in work->best, nearest first, the k nearest ids that pass and are not in `except`, which
- * may be NULL. The distances are exact. */
+ * may be NULL. The distances are exact. It misses no id that is there throughout. Only with a k of
+ * SIZE_MAX may one that is replaced meanwhile come twice. */
 hopvec_status hv_scan_nearest(const hv_filter *filter, hv_workspace *work, size_t k,
                               const hv_set *except);
 

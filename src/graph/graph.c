@@ -2,6 +2,7 @@
 #include "graph/graph.h"
 
 #include "error.h"
+#include "graph/damage.h"
 #include "graph/workspace.h"
 
 hopvec_status hv_report(const hv_progress *progress, uint64_t done, uint64_t total)
@@ -15,7 +16,7 @@ hopvec_status hv_graph_init(hv_graph *graph, hopvec_cache *cache, const hv_sourc
 {
     graph->entry = graph->root = HV_NONE;
     graph->stamp = hv_unique();
-    hv_nodes_init(&graph->nodes, graph->memory, graph->layout.bytes);
+    HV_TRY(hv_nodes_init(&graph->nodes, graph->memory, graph->layout.bytes));
     if (graph->layout.bits)
         HV_TRY(hv_rotation_init(&graph->rotation, graph->memory, graph->layout.bits, graph->seed));
     return hv_pool_attach(&graph->pool, cache, graph->memory, graph->layout.bytes, source);
@@ -38,22 +39,45 @@ hopvec_status hv_graph_reserve(hv_graph *graph, size_t count)
     return hv_pool_reserve(&graph->pool, count);
 }
 
-static hopvec_status must_exist(hopvec_status status, uint32_t node)
+/* One vector in 31 has an upper node. As many frames again, and a few for a small index, hold the
+ * removed while the sweep frees them. Without those, every change would need a whole sweep. */
+hopvec_status hv_graph_keep_room(hv_graph *graph, size_t vectors)
+{
+    size_t few = (vectors < 64 ? vectors + 7 : 64) / 8;
+    return graph->pool.source.read ? HOPVEC_OK
+                                   : hv_pool_keep(&graph->pool, vectors + vectors / 16 + few);
+}
+
+void hv_graph_renew_entry(hv_graph *graph)
+{
+    hv_nodes *nodes = &graph->nodes;
+    if (graph->entry == HV_NONE || hv_state(nodes, graph->entry) == HV_LIVE)
+        return;
+    uint32_t highest = HV_NONE;
+    for (uint32_t node = 0; node < nodes->limit; node++)
+        if (hv_state(nodes, node) == HV_LIVE &&
+            (highest == HV_NONE ||
+             hv_node_at(nodes, node)->level > hv_node_at(nodes, highest)->level))
+            highest = node;
+    graph->entry = highest;
+}
+
+static hopvec_status must_exist(hv_graph *graph, uint32_t node, hopvec_status status)
 {
     if (status == HOPVEC_NOT_FOUND)
         return HV_FAIL(HOPVEC_CORRUPT, "node %u is in use, but has no record", node);
-    return status;
+    return hv_explain_read(graph, node, status);
 }
 
 hopvec_status hv_graph_pin(hv_graph *graph, uint32_t node, hv_access access, hv_pin *pin)
 {
-    return must_exist(hv_pool_pin(&graph->pool, node, access, pin), node);
+    return must_exist(graph, node, hv_pool_pin(&graph->pool, node, access, pin));
 }
 
 hopvec_status hv_graph_begin_change(hv_graph *graph, uint32_t node, bool fresh, hv_record **record)
 {
     uint8_t *frame = NULL;
-    HV_TRY(must_exist(hv_pool_begin_change(&graph->pool, node, fresh, &frame), node));
+    HV_TRY(must_exist(graph, node, hv_pool_begin_change(&graph->pool, node, fresh, &frame)));
     *record = (hv_record *)frame;
     return HOPVEC_OK;
 }
@@ -74,17 +98,17 @@ hopvec_status hv_graph_copy(hv_graph *graph, uint32_t node, hv_record *copy, siz
     return HOPVEC_OK;
 }
 
-hopvec_status hv_graph_pin_id(hv_graph *graph, uint64_t id, hv_pin *pin)
+hopvec_status hv_graph_pin_id(hv_graph *graph, uint64_t id, uint32_t *owner, hv_pin *pin)
 {
     uint32_t node = hv_nodes_find_owner(&graph->nodes, id);
     while (node != HV_NONE) {
         hopvec_status status = hv_pool_pin(&graph->pool, node, HV_ACCESS_NORMAL, pin);
         if (status != HOPVEC_OK && status != HOPVEC_NOT_FOUND)
-            return status;
+            return hv_explain_read(graph, node, status);
         uint32_t pinned = node; /* The id may have moved before the pin took hold. */
-        node = hv_nodes_find_owner(&graph->nodes, id);
+        *owner = node = hv_nodes_find_owner(&graph->nodes, id);
         if (status == HOPVEC_OK && node == pinned)
-            return HOPVEC_OK;
+            return hv_refuse_lost(graph, node, pin);
         if (status == HOPVEC_OK)
             hv_pool_unpin(&graph->pool, pin);
     }
@@ -116,7 +140,7 @@ hopvec_status hv_graph_warm(hv_graph *graph, const hv_progress *progress)
             if (status == HOPVEC_OK)
                 hv_pool_unpin(&graph->pool, &pin);
             else if (status != HOPVEC_NOT_FOUND)
-                return status;
+                return hv_explain_read(graph, node, status);
             done += done < total;
         }
     }

@@ -13,6 +13,7 @@
 #define HOPVEC_GRAPH_GRAPH_H
 
 #include "cache/pool.h"
+#include "error.h"
 #include "graph/nodes.h"
 #include "graph/rotation.h"
 
@@ -26,6 +27,7 @@ typedef struct hv_graph {
     const hv_kernels *kernels;
     hv_rotation rotation;
     hv_memory *memory;
+    const char *name; /* For messages. */
     uint64_t seed;
     uint32_t ef_construction;
     bool exact_visited;
@@ -37,6 +39,7 @@ typedef struct hv_graph {
 
     _Alignas(HV_ALIGNMENT) _Atomic uint32_t live_records;
     _Atomic uint32_t dead_records; /* The doomed included. */
+    uint32_t vectors;              /* Live nodes of level 0. */
     bool sweeping;
     uint32_t sweep_position;
     uint64_t stamp;             /* Of the next flush. */
@@ -58,12 +61,18 @@ typedef struct hv_progress {
 /* HOPVEC_CANCELLED if the caller says so. */
 hopvec_status hv_report(const hv_progress *progress, uint64_t done, uint64_t total);
 
-/* `graph` is zeroed but for its layout, kernels, memory, seed and ef_construction. */
+/* `graph` is zeroed but for its layout, kernels, memory, name, seed and ef_construction. */
 hopvec_status hv_graph_init(hv_graph *graph, hopvec_cache *cache, const hv_source *source);
 void hv_graph_destroy(hv_graph *graph);
 
 /* Writer: provides table entries and slots for this many nodes. */
 hopvec_status hv_graph_reserve(hv_graph *graph, size_t count);
+
+/* Writer: an index in memory makes sure of the frames that this many vectors need. */
+hopvec_status hv_graph_keep_room(hv_graph *graph, size_t vectors);
+
+/* Writer: moves the entry to a live node, if it is not on one. */
+void hv_graph_renew_entry(hv_graph *graph);
 
 /* Writer: as the pool's, for a node that must have a record. */
 hopvec_status hv_graph_pin(hv_graph *graph, uint32_t node, hv_access access, hv_pin *pin);
@@ -74,15 +83,15 @@ void hv_graph_end_change(hv_graph *graph, uint32_t node);
 hopvec_status hv_graph_copy(hv_graph *graph, uint32_t node, hv_record *copy, size_t bytes);
 
 /* Pins the record that holds the vector of `id`, or returns HOPVEC_NOT_FOUND. */
-hopvec_status hv_graph_pin_id(hv_graph *graph, uint64_t id, hv_pin *pin);
+hopvec_status hv_graph_pin_id(hv_graph *graph, uint64_t id, uint32_t *owner, hv_pin *pin);
 
 /* The lanes whose links lead to live nodes. */
 uint32_t hv_live_lanes(hv_graph *graph, const hv_record *record);
 
 hopvec_status hv_graph_warm(hv_graph *graph, const hv_progress *progress);
 
-/* Writer. */
-hopvec_status hv_graph_check(hv_graph *graph, const hv_progress *progress);
+/* Writer. Faults are findings; it fails only if it cannot go on. */
+hopvec_status hv_graph_check(hv_graph *graph, const hv_progress *progress, hv_findings *findings);
 
 static inline const hv_record *hv_pinned(const hv_pin *pin)
 {

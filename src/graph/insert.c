@@ -57,7 +57,7 @@ static hopvec_status plan_level(hv_workspace *work, hv_insertion *insertion, uns
                                 : NULL;
         hv_pair pair;
         hopvec_status status = hv_pair_measure(work, node, level ? NULL : own, ahead, &pair);
-        if (status == HOPVEC_NOT_FOUND)
+        if (status == HOPVEC_NOT_FOUND || (status == HOPVEC_OK && pair.lost))
             continue;
         HV_TRY(status);
         if (pair.same_vector) {
@@ -81,6 +81,7 @@ hopvec_status hv_insertion_plan(hv_workspace *work, hv_insertion *insertion)
 {
     hv_graph *graph = work->graph;
     const hv_layout *layout = &graph->layout;
+    insertion->complete = false;
     insertion->reuses = graph->reuses;
     insertion->additions = graph->additions;
     insertion->level = level_of(graph, insertion->id);
@@ -89,13 +90,17 @@ hopvec_status hv_insertion_plan(hv_workspace *work, hv_insertion *insertion)
     insertion->nearest_count = insertion->inward.count = insertion->signs.count = 0;
     HV_TRY(HV_RESERVE(work->memory, &insertion->records, (insertion->level + 1) * layout->bytes));
     hv_record *first = record_for(graph, insertion, 0);
-    hv_record_init(layout, insertion->vector, first);
+    if (insertion->record)
+        hv_record_init_from(layout, insertion->record, first);
+    else
+        hv_record_init(layout, insertion->vector, first);
     for (unsigned level = 1; level <= insertion->level; level++)
         memcpy(record_for(graph, insertion, level), first, layout->bytes);
     hv_probe_set_record(&work->probe, first);
     hv_probe_make_tables(&work->probe);
     for (unsigned level = 0; level <= insertion->level && insertion->twin == HV_NONE; level++)
         HV_TRY(plan_level(work, insertion, level));
+    insertion->complete = true;
     return HOPVEC_OK;
 }
 
@@ -125,7 +130,7 @@ static hopvec_status missed_a_near_node(hv_workspace *work, const hv_insertion *
 static hopvec_status bring_up_to_date(hv_workspace *work, hv_insertion *insertion)
 {
     hv_graph *graph = work->graph;
-    bool stale = insertion->reuses != graph->reuses;
+    bool stale = !insertion->complete || insertion->reuses != graph->reuses;
     if (!stale && insertion->twin != HV_NONE) {
         stale = hv_state(&graph->nodes, insertion->twin) != HV_LIVE;
     } else if (!stale && insertion->additions != graph->additions) {
@@ -135,11 +140,16 @@ static hopvec_status bring_up_to_date(hv_workspace *work, hv_insertion *insertio
     return stale ? hv_insertion_plan(work, insertion) : HOPVEC_OK;
 }
 
-static hopvec_status reserve(hv_graph *graph, size_t nodes, bool new_id)
+static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
 {
-    size_t ids = graph->nodes.id_count + new_id, limit = graph->nodes.limit + nodes;
+    uint32_t holder = hv_nodes_find(&graph->nodes, insertion->id);
+    size_t ids = graph->nodes.id_count + (holder == HV_NONE);
+    size_t limit = (size_t)graph->nodes.limit + insertion->level + 1;
     if (ids > HOPVEC_MAX_VECTORS || limit >= HV_NONE)
         return HV_FAIL(HOPVEC_FULL, "an index holds at most %u vectors", HOPVEC_MAX_VECTORS);
+    bool frees_a_vector = holder != HV_NONE && hv_is_sole_id(&graph->nodes, holder);
+    if (insertion->twin == HV_NONE && !frees_a_vector)
+        HV_TRY(hv_graph_keep_room(graph, (size_t)graph->vectors + 1));
     HV_TRY(hv_nodes_reserve_ids(&graph->nodes, ids));
     return hv_graph_reserve(graph, limit);
 }
@@ -214,11 +224,13 @@ static void make_live(hv_graph *graph, const hv_insertion *insertion, const uint
 {
     hv_nodes *table = &graph->nodes;
     hv_nodes_begin_change(table);
+    hv_nodes_log_move(table, insertion->id);
     hv_node_to_change(table, nodes[0])->id = insertion->id;
     for (unsigned level = 0; level <= insertion->level; level++)
         hv_node_to_change(table, nodes[level])->state = HV_LIVE;
     graph->dead_records -= insertion->level + 1;
     graph->live_records += insertion->level + 1;
+    graph->vectors++;
     hv_removal_finish(graph, old);
     hv_nodes_map_id(table, nodes[0]);
     hv_nodes_end_change(table);
@@ -257,6 +269,7 @@ static hopvec_status add_alias(hv_workspace *work, const hv_insertion *insertion
         return HOPVEC_OK;
     HV_TRY(hv_removal_prepare(work, insertion->id, &old));
     hv_nodes_begin_change(table);
+    hv_nodes_log_move(table, insertion->id);
     hv_removal_finish(work->graph, &old);
     hv_nodes_add_alias(table, insertion->twin, hv_nodes_take(table), insertion->id);
     hv_nodes_end_change(table);
@@ -267,8 +280,7 @@ static hopvec_status apply(hv_workspace *work, hv_insertion *insertion)
 {
     hv_graph *graph = work->graph;
     HV_TRY(bring_up_to_date(work, insertion));
-    HV_TRY(reserve(graph, insertion->level + 1,
-                   hv_nodes_find(&graph->nodes, insertion->id) == HV_NONE));
+    HV_TRY(reserve(graph, insertion));
     return insertion->twin == HV_NONE ? add_nodes(work, insertion) : add_alias(work, insertion);
 }
 
@@ -277,9 +289,9 @@ hopvec_status hv_insertion_apply(hv_workspace *work, hv_insertion *insertion)
     hv_graph *graph = work->graph;
     HV_TRY(hv_sweep_step(work));
     hopvec_status status = apply(work, insertion);
-    /* An index in memory that is at its budget can still reuse the records of the dead. */
-    if (status == HOPVEC_FULL && !graph->pool.source.read &&
-        graph->dead_records > insertion->level) {
+    /* A vector on many levels can need more frames than the sweep has freed so far. */
+    if (status == HOPVEC_FULL && !graph->pool.source.read && graph->dead_records &&
+        graph->pool.unused_frames == 0) {
         HV_TRY(hv_sweep_all(work, NULL));
         status = apply(work, insertion);
     }

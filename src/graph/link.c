@@ -133,6 +133,7 @@ hopvec_status hv_pair_measure(hv_workspace *work, uint32_t node, const hv_record
     *pair = (hv_pair){
         .node = node,
         .same_vector = own && hv_record_same_vector(layout, own, record),
+        .lost = record->lost,
         .length = measure.plain,
         .norm = hv_record_norm(layout, record),
     };

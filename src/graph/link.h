@@ -22,6 +22,7 @@ typedef struct hv_survey {
 typedef struct hv_pair {
     uint32_t node;
     bool same_vector; /* As the `own` record given. */
+    bool lost;        /* The node's record is a stand-in, which is no use as a neighbour. */
     float length;     /* Squared. */
     float norm;
     float sums[2];

@@ -3,17 +3,19 @@
 
 #include "bytes.h"
 #include "error.h"
+#include "os/fork.h"
 #include "os/thread.h"
 
 #include <string.h>
 
-void hv_nodes_init(hv_nodes *nodes, hv_memory *memory, size_t page_bytes)
+hopvec_status hv_nodes_init(hv_nodes *nodes, hv_memory *memory, size_t page_bytes)
 {
     nodes->memory = memory;
     nodes->first_free = HV_NONE;
-    nodes->per_page = (page_bytes - sizeof(uint64_t)) / HV_ENTRY_BYTES;
+    nodes->per_page = hv_entries_per_page(page_bytes);
     nodes->salt = hv_unique(); /* So that nobody can choose ids that collide. */
     pthread_mutex_init(&nodes->lock, NULL);
+    return hv_nodes_reserve_moves(nodes, HV_LEAST_MOVES);
 }
 
 void hv_nodes_clear(hv_nodes *nodes)
@@ -32,6 +34,7 @@ void hv_nodes_clear(hv_nodes *nodes)
 void hv_nodes_destroy(hv_nodes *nodes)
 {
     hv_nodes_clear(nodes);
+    hv_release(nodes->memory, nodes->moved);
     pthread_mutex_destroy(&nodes->lock);
 }
 
@@ -96,10 +99,8 @@ static void place(const hv_nodes *nodes, uint32_t *buckets, size_t count, uint32
     buckets[bucket] = node + 1;
 }
 
-hopvec_status hv_nodes_reserve_ids(hv_nodes *nodes, size_t count)
+static hopvec_status resize_id_map(hv_nodes *nodes, size_t count)
 {
-    if (count * 4 < nodes->bucket_count * 3)
-        return HOPVEC_OK;
     size_t bucket_count = count * 15 / 8 + 16;
     uint32_t *buckets = hv_allocate_zeroed(nodes->memory, bucket_count, sizeof *buckets);
     if (!buckets)
@@ -114,6 +115,29 @@ hopvec_status hv_nodes_reserve_ids(hv_nodes *nodes, size_t count)
     pthread_mutex_unlock(&nodes->lock);
     hv_release(nodes->memory, old);
     return HOPVEC_OK;
+}
+
+hopvec_status hv_nodes_reserve_ids(hv_nodes *nodes, size_t count)
+{
+    return count * 4 < nodes->bucket_count * 3 ? HOPVEC_OK : resize_id_map(nodes, count);
+}
+
+void hv_nodes_trim(hv_nodes *nodes)
+{
+    uint32_t limit = nodes->limit;
+    while (limit && hv_state(nodes, limit - 1) == HV_FREE)
+        limit--;
+    nodes->limit = limit;
+    hv_chunks_trim(&nodes->entries, nodes->memory, limit);
+    nodes->first_free = HV_NONE;
+    for (uint32_t node = limit; node--;) {
+        if (hv_state(nodes, node) == HV_FREE) {
+            hv_node_at(nodes, node)->next = nodes->first_free;
+            nodes->first_free = node;
+        }
+    }
+    if (nodes->id_count < nodes->bucket_count / 4)
+        (void)resize_id_map(nodes, nodes->id_count); /* A larger one serves as well. */
 }
 
 /* The bucket that holds `id`, or the empty one where the search for it ends. */
@@ -140,6 +164,47 @@ uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id)
     return node;
 }
 
+bool hv_nodes_moved_id(hv_nodes *nodes, uint64_t nth, uint64_t *id)
+{
+    pthread_mutex_lock(&nodes->lock);
+    bool kept = nth >= nodes->oldest_move && nodes->moves - nth <= nodes->moved_capacity;
+    if (kept)
+        *id = nodes->moved[nth % nodes->moved_capacity];
+    pthread_mutex_unlock(&nodes->lock);
+    return kept;
+}
+
+hopvec_status hv_nodes_reserve_moves(hv_nodes *nodes, size_t count)
+{
+    uint64_t *ring = hv_allocate(nodes->memory, count, sizeof *ring);
+    if (!ring)
+        return HOPVEC_NO_MEMORY;
+    hv_defer_forks();
+    pthread_mutex_lock(&nodes->lock);
+    if (count > nodes->moved_capacity) {
+        uint64_t *old = nodes->moved;
+        if (nodes->moves - nodes->oldest_move > nodes->moved_capacity)
+            nodes->oldest_move = nodes->moves - nodes->moved_capacity;
+        for (uint64_t nth = nodes->oldest_move; nth < nodes->moves; nth++)
+            ring[nth % count] = old[nth % nodes->moved_capacity];
+        nodes->moved = ring;
+        nodes->moved_capacity = count;
+        ring = old;
+    }
+    pthread_mutex_unlock(&nodes->lock);
+    hv_allow_forks();
+    hv_release(nodes->memory, ring);
+    return HOPVEC_OK;
+}
+
+void hv_nodes_log_move(hv_nodes *nodes, uint64_t id)
+{
+    if (hv_nodes_find(nodes, id) == HV_NONE)
+        return;
+    nodes->moved[nodes->moves % nodes->moved_capacity] = id;
+    nodes->moves++;
+}
+
 void hv_nodes_begin_change(hv_nodes *nodes)
 {
     pthread_mutex_lock(&nodes->lock);
@@ -148,6 +213,7 @@ void hv_nodes_begin_change(hv_nodes *nodes)
 
 void hv_nodes_end_change(hv_nodes *nodes)
 {
+    nodes->finished_moves = nodes->moves;
     nodes->version++;
     pthread_mutex_unlock(&nodes->lock);
 }
@@ -204,6 +270,7 @@ void hv_nodes_remove_id(hv_nodes *nodes, uint32_t node)
         free_alias(nodes, node);
     } else if (entry->next != HV_NONE) {
         uint64_t heir = hv_node_at(nodes, entry->next)->id;
+        hv_nodes_log_move(nodes, heir);
         nodes->buckets[bucket_of(nodes, heir)] = node + 1;
         entry->id = heir;
         free_alias(nodes, entry->next);

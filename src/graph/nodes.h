@@ -42,6 +42,12 @@ typedef struct hv_page {
 } hv_page;
 
 #define HV_ENTRY_BYTES 24
+#define HV_LEAST_MOVES 256
+
+static inline size_t hv_entries_per_page(size_t page_bytes)
+{
+    return (page_bytes - sizeof(uint64_t)) / HV_ENTRY_BYTES;
+}
 
 typedef struct hv_nodes {
     hv_chunks entries;
@@ -60,13 +66,23 @@ typedef struct hv_nodes {
     uint64_t salt;
     _Atomic uint64_t id_count;
     _Atomic uint64_t version; /* Odd while ids change. */
+
+    /* A ring of the ids that last moved to another node, which a running search may have passed. */
+    uint64_t *moved;
+    size_t moved_capacity;
+    uint64_t oldest_move;            /* That was logged in this ring. */
+    _Atomic uint64_t moves;          /* Counted before the move shows, */
+    _Atomic uint64_t finished_moves; /* and after. */
 } hv_nodes;
 
-void hv_nodes_init(hv_nodes *nodes, hv_memory *memory, size_t page_bytes);
+hopvec_status hv_nodes_init(hv_nodes *nodes, hv_memory *memory, size_t page_bytes);
 void hv_nodes_destroy(hv_nodes *nodes);
 
 /* Empties the table and returns its memory. */
 void hv_nodes_clear(hv_nodes *nodes);
+
+/* Frees what the free numbers at its end take. Nobody else may be using the table. */
+void hv_nodes_trim(hv_nodes *nodes);
 
 static inline hv_node *hv_node_at(const hv_nodes *nodes, uint32_t node)
 {
@@ -88,6 +104,12 @@ static inline uint32_t hv_owner(const hv_nodes *nodes, uint32_t node)
     return state == HV_ALIAS ? entry->parent : HV_NONE;
 }
 
+/* Whether the id of a live node or an alias is the only one that its vector has. */
+static inline bool hv_is_sole_id(const hv_nodes *nodes, uint32_t node)
+{
+    return hv_state(nodes, node) == HV_LIVE && hv_node_at(nodes, node)->next == HV_NONE;
+}
+
 /* Writer: an entry that is about to change. */
 hv_node *hv_node_to_change(hv_nodes *nodes, uint32_t node);
 
@@ -105,9 +127,18 @@ uint32_t hv_nodes_find(const hv_nodes *nodes, uint64_t id);
 /* Takes the lock: the node whose record holds `id`'s vector, or HV_NONE. */
 uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id);
 
+/* Takes the lock: the id of the nth move, counting from 0. False if the ring has lost it. */
+bool hv_nodes_moved_id(hv_nodes *nodes, uint64_t nth, uint64_t *id);
+
+/* Any thread: makes the ring hold this many moves from now on. */
+hopvec_status hv_nodes_reserve_moves(hv_nodes *nodes, size_t count);
+
 /* Writer: the rest, which cannot fail, go between these two. */
 void hv_nodes_begin_change(hv_nodes *nodes);
 void hv_nodes_end_change(hv_nodes *nodes);
+
+/* Before `id` is given another node. Harmless if it has none. */
+void hv_nodes_log_move(hv_nodes *nodes, uint64_t id);
 
 void hv_nodes_map_id(hv_nodes *nodes, uint32_t node);
 void hv_nodes_unmap_id(hv_nodes *nodes, uint64_t id);

@@ -195,6 +195,17 @@ void hv_record_init(const hv_layout *layout, const float *vector, hv_record *rec
         record->rounding = (float)(cosine ? rounding / sqrt(norm) : rounding);
 }
 
+void hv_record_init_from(const hv_layout *layout, const hv_record *source, hv_record *record)
+{
+    memset(record, 0, layout->bytes);
+    record->down = record->up = HV_NONE;
+    record->size = source->size;
+    record->step = source->step;
+    record->least = source->least;
+    memcpy(hv_part_to_change(record, layout->vector), hv_part(source, layout->vector),
+           layout->vector_bytes);
+}
+
 void hv_record_get_vector(const hv_layout *layout, const hv_record *record, float *vector)
 {
     const uint16_t *halves = hv_part(record, layout->vector);
@@ -216,10 +227,21 @@ void hv_record_get_vector(const hv_layout *layout, const hv_record *record, floa
 
 bool hv_record_same_vector(const hv_layout *layout, const hv_record *one, const hv_record *other)
 {
-    return one->size == other->size && one->step == other->step &&
+    return one->lost == other->lost && one->size == other->size && one->step == other->step &&
            bits_of(one->least) == bits_of(other->least) &&
            memcmp(hv_part(one, layout->vector), hv_part(other, layout->vector),
                   layout->vector_bytes) == 0;
+}
+
+bool hv_record_vector_is_sound(const hv_layout *layout, const hv_record *record, float *scratch)
+{
+    const double largest_size = 2 * HOPVEC_MAX_COMPONENT * HOPVEC_MAX_COMPONENT * HOPVEC_MAX_DIM;
+    hv_record_get_vector(layout, record, scratch);
+    double norm = hv_squared_length(scratch, layout->dim), recorded = record->size;
+    if (layout->metric == HOPVEC_METRIC_COSINE)
+        recorded = 1 / (recorded * recorded);
+    return isfinite(norm) && record->size >= 0 && record->size <= largest_size &&
+           fabs(norm - recorded) <= norm / 64;
 }
 
 void hv_record_clear_lane(const hv_layout *layout, hv_record *record, unsigned lane)

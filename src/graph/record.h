@@ -11,8 +11,11 @@
 #define HV_LINE 64
 
 typedef struct hv_record {
-    uint64_t checksum; /* Only at rest. */
-    uint32_t down;     /* The same vector's nodes on the levels below and above. */
+    union {
+        uint64_t checksum; /* At rest. */
+        uint64_t lost;     /* In memory: 1 if it stands in for a damaged record; see damage.h. */
+    };
+    uint32_t down; /* The same vector's nodes on the levels below and above. */
     uint32_t up;
     uint32_t lanes; /* Bit n is set if links[n] is in use. */
     float size;     /* The vector's squared length; under cosine, 1 / its length. */
@@ -82,8 +85,15 @@ hopvec_status hv_check_query(const hv_layout *layout, const float *query);
 
 /* Makes a record with no links from a checked vector. */
 void hv_record_init(const hv_layout *layout, const float *vector, hv_record *record);
+
+/* The same from another record, whose vector it keeps bit for bit. */
+void hv_record_init_from(const hv_layout *layout, const hv_record *source, hv_record *record);
+
 void hv_record_get_vector(const hv_layout *layout, const hv_record *record, float *vector);
 bool hv_record_same_vector(const hv_layout *layout, const hv_record *one, const hv_record *other);
+
+/* Whether the vector is finite and has its recorded length. `scratch` has room for it. */
+bool hv_record_vector_is_sound(const hv_layout *layout, const hv_record *record, float *scratch);
 
 void hv_record_clear_lane(const hv_layout *layout, hv_record *record, unsigned lane);
 

@@ -8,8 +8,7 @@ hopvec_status hv_removal_prepare(hv_workspace *work, uint64_t id, hv_removal *re
     hv_graph *graph = work->graph;
     uint32_t node = removal->holder = hv_nodes_find(&graph->nodes, id);
     removal->count = 0;
-    if (node == HV_NONE || hv_state(&graph->nodes, node) == HV_ALIAS ||
-        hv_node_at(&graph->nodes, node)->next != HV_NONE)
+    if (node == HV_NONE || !hv_is_sole_id(&graph->nodes, node))
         return HOPVEC_OK;
     while (node != HV_NONE) {
         hv_record header;
@@ -38,6 +37,7 @@ void hv_removal_finish(hv_graph *graph, const hv_removal *removal)
         hv_node_to_change(&graph->nodes, removal->nodes[nth])->state = HV_DEAD;
     graph->live_records -= (uint32_t)removal->count;
     graph->dead_records += (uint32_t)removal->count;
+    (void)hv_graph_keep_room(graph, --graph->vectors); /* Less room is never refused. */
 }
 
 hopvec_status hv_graph_remove(hv_workspace *work, uint64_t id, bool *removed)

@@ -94,27 +94,66 @@ static hopvec_status deliver_since(hv_workspace *work, const hv_filter *filter, 
     return deliver(work, filter, true, results);
 }
 
+/* Merges into work->best, which is in order. */
+static hopvec_status add_moved(hv_workspace *work, const hv_filter *filter, uint64_t mark,
+                               bool *complete)
+{
+    hv_keys *best = &work->best;
+    size_t first = work->hits.count;
+    HV_TRY(hv_measure_moved(filter, work, mark, complete));
+    HV_TRY(HV_RESERVE(work->memory, best, work->hits.count - first));
+    for (size_t nth = first; nth < work->hits.count; nth++) {
+        uint64_t key = hv_key(work->hits.items[nth].distance, (uint32_t)nth);
+        size_t at = best->count++;
+        for (; at && best->items[at - 1] > key; at--)
+            best->items[at] = best->items[at - 1];
+        best->items[at] = key;
+    }
+    return HOPVEC_OK;
+}
+
+static bool has_shared_hit(const hv_workspace *work)
+{
+    bool shared = false;
+    for (size_t nth = 0; nth < work->best.count; nth++)
+        shared |= hv_nth_best(work, nth)->shared;
+    return shared;
+}
+
 static bool is_short(const hv_workspace *work, const hv_results *results)
 {
     return results->count < results->capacity && results->count < work->graph->nodes.id_count;
 }
 
-static hopvec_status walk_for(hv_workspace *work, size_t ef, hv_filter *filter, hv_results *results)
+/* `*done` is false if the walk gave way to a scan, or a writer left it short. */
+static hopvec_status walk_for(hv_workspace *work, size_t ef, hv_filter *filter, hv_results *results,
+                              bool *done)
 {
     const hv_layout *layout = &work->graph->layout;
-    uint64_t version = work->graph->nodes.version;
-    bool abandoned = false;
+    hv_nodes *nodes = &work->graph->nodes;
+    uint64_t version = nodes->version, mark = hv_mark_moves(work);
+    bool abandoned = false, complete = true;
     hv_probe_make_tables(&work->probe);
     size_t count = ef < results->capacity ? results->capacity : ef;
     HV_TRY(hv_filter_is_active(filter) ? hv_walk_nearest(work, 0, count, filter, &abandoned)
                                        : hv_walk_hastily(work, count, ef));
+    results->count = 0;
     if (abandoned)
         return HOPVEC_OK;
     /* Beside a writer, spare hits make up for those that turn out gone or repeated. */
-    size_t spare = version == work->graph->nodes.version ? 0 : 4;
+    size_t spare = version == nodes->version ? 0 : 4;
     if (layout->format != layout->walk_format)
         HV_TRY(rank_exactly(work, results->capacity + spare));
-    return deliver_since(work, filter, version, results);
+    uint64_t later_mark = hv_mark_moves(work);
+    if (mark != nodes->moves)
+        HV_TRY(add_moved(work, filter, mark, &complete));
+    if (!complete)
+        HV_TRY(hv_nodes_reserve_moves(nodes, 4 * (nodes->moves - mark)));
+    HV_TRY(deliver_since(work, filter, version, results));
+    /* Aliases are looked up last of all, so one can have moved even since then. */
+    complete = complete && (later_mark == nodes->moves || !has_shared_hit(work));
+    *done = complete && !is_short(work, results);
+    return HOPVEC_OK;
 }
 
 hopvec_status hv_search(hv_workspace *work, const float *query, size_t ef, bool exact,
@@ -132,22 +171,18 @@ hopvec_status hv_search(hv_workspace *work, const float *query, size_t ef, bool 
         ef = k < HOPVEC_DEFAULT_EF ? HOPVEC_DEFAULT_EF : k;
     ef = ef < k - k / 2 ? k - k / 2 : ef;
     exact = exact || k >= nodes->id_count;
+    work->answers = true;
     hv_probe_set_query(&work->probe, query);
     for (size_t nth = 0; nth < TRIES && !exact; nth++) {
         uint64_t version = nodes->version;
-        HV_TRY(walk_for(work, ef + nth * k, &filter, results));
-        if (!is_short(work, results))
+        bool done = false;
+        HV_TRY(walk_for(work, ef + nth * k, &filter, results, &done));
+        if (done)
             return HOPVEC_OK;
         exact = results->count == 0 || version == nodes->version;
     }
-    for (size_t nth = 0; nth < TRIES; nth++) {
-        uint64_t version = nodes->version;
-        HV_TRY(hv_scan_nearest(&filter, work, k > SIZE_MAX / TRIES ? k : k + nth * k, NULL));
-        HV_TRY(deliver_since(work, &filter, version, results));
-        if (!is_short(work, results) || (version % 2 == 0 && version == nodes->version))
-            break;
-    }
-    return HOPVEC_OK;
+    HV_TRY(hv_scan_nearest(&filter, work, k < SIZE_MAX ? k : k - 1, NULL));
+    return deliver(work, &filter, false, results);
 }
 
 void hv_count_search(hv_workspace *work)

@@ -22,6 +22,7 @@ typedef struct hv_stream {
     hv_filter filter;
     hopvec_search_options options;
     uint64_t reloads;
+    uint64_t mark; /* Of the moves that it has seen to. */
     bool started;
     bool ended;
     size_t vectors_passed;

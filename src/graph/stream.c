@@ -15,6 +15,7 @@ hopvec_status hv_stream_open(hv_stream *stream, hv_graph *graph, const float *qu
 {
     HV_TRY(hv_workspace_take(graph, &stream->work));
     hv_workspace *work = stream->work;
+    work->answers = true;
     stream->options = *options;
     stream->last_distance = -INFINITY;
     hv_set_clear(&work->seen);
@@ -45,6 +46,7 @@ static hopvec_status start(hv_stream *stream)
     stream->started = true;
     stream->scanned = false;
     stream->reloads = work->graph->reloads;
+    stream->mark = hv_mark_moves(work);
     stream->unsettled.count = stream->settled.count = work->hits.count = 0;
     stream->lookahead = stream->hops = 0;
     return hv_walk_begin(work, 0, effort_of(stream), HV_WALK_STREAM);
@@ -54,6 +56,7 @@ static hopvec_status scan_the_rest(hv_stream *stream)
 {
     hv_workspace *work = stream->work;
     stream->unsettled.count = stream->settled.count = 0;
+    stream->mark = hv_mark_moves(work);
     HV_TRY(hv_scan_nearest(&stream->filter, work, SIZE_MAX, &work->seen));
     hv_keys sorted = work->best; /* A sorted array is a heap. */
     work->best = stream->settled;
@@ -79,6 +82,25 @@ static hopvec_status take_step(hv_stream *stream)
         hv_heap_push(&stream->unsettled, hv_key(hit.distance, (uint32_t)work->hits.count));
         work->hits.items[work->hits.count++] = hit;
     }
+    return HOPVEC_OK;
+}
+
+/* The hit that an id had before it moved is skipped when its turn comes, so it needs a new one. A
+ * stream that was left waiting through more moves than are remembered misses the earlier ones. */
+static hopvec_status take_moved(hv_stream *stream)
+{
+    hv_workspace *work = stream->work;
+    hv_keys *heap = stream->scanned ? &stream->settled : &stream->unsettled;
+    size_t first = work->hits.count;
+    uint64_t mark = stream->mark;
+    bool complete;
+    if (mark == work->graph->nodes.moves)
+        return HOPVEC_OK;
+    stream->mark = hv_mark_moves(work);
+    HV_TRY(hv_measure_moved(&stream->filter, work, mark, &complete));
+    HV_TRY(HV_RESERVE(work->memory, heap, work->hits.count - first));
+    for (size_t nth = first; nth < work->hits.count; nth++)
+        hv_heap_push(heap, hv_key(work->hits.items[nth].distance, (uint32_t)nth));
     return HOPVEC_OK;
 }
 
@@ -133,6 +155,7 @@ hopvec_status hv_stream_next(hv_stream *stream, hv_results *results)
         HV_TRY(start(stream));
     while (results->count < results->capacity && !stream->ended) {
         HV_TRY(look_ahead(stream));
+        HV_TRY(take_moved(stream));
         HV_TRY(hv_set_reserve(&work->seen, work->memory, 1));
         stream->ended = !stream->settled.count;
         if (stream->ended)

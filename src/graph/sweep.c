@@ -17,21 +17,9 @@ static void begin_sweep(hv_graph *graph)
     graph->sweep_position = 0;
 }
 
-static uint32_t highest_live_node(hv_graph *graph)
-{
-    uint32_t highest = HV_NONE;
-    for (uint32_t node = 0; node < graph->nodes.limit; node++)
-        if (hv_state(&graph->nodes, node) == HV_LIVE &&
-            (highest == HV_NONE ||
-             hv_node_at(&graph->nodes, node)->level > hv_node_at(&graph->nodes, highest)->level))
-            highest = node;
-    return highest;
-}
-
 static void end_sweep(hv_graph *graph)
 {
-    if (graph->entry != HV_NONE && hv_state(&graph->nodes, graph->entry) != HV_LIVE)
-        graph->entry = highest_live_node(graph);
+    hv_graph_renew_entry(graph);
     for (uint32_t node = graph->nodes.limit; node--;) {
         if (hv_state(&graph->nodes, node) != HV_DOOMED)
             continue;
@@ -93,7 +81,8 @@ static hopvec_status offer_nearest(hv_workspace *work, uint32_t node, hv_keys *h
         hv_pair pair;
         bool taken = false;
         HV_TRY(hv_pair_measure(work, other, NULL, NULL, &pair));
-        HV_TRY(hv_link_outward(work, &pair, node, work->record, &taken));
+        if (!pair.lost)
+            HV_TRY(hv_link_outward(work, &pair, node, work->record, &taken));
         if (taken && both_ways)
             HV_TRY(hv_link_inward(work, &pair, node, false));
     }
@@ -146,7 +135,7 @@ static hopvec_status repair(hv_workspace *work, uint32_t node)
     HV_TRY(hv_graph_copy(graph, node, work->record, graph->layout.bytes));
     HV_EACH_LANE (lane, lost)
         work->record->lanes &= ~(1u << lane);
-    if (hv_state(&graph->nodes, node) == HV_LIVE)
+    if (hv_state(&graph->nodes, node) == HV_LIVE && !before.lost)
         HV_TRY(replace_links(work, node, &before, lost));
     HV_EACH_LANE (lane, lost & ~work->record->lanes)
         hv_record_clear_lane(&graph->layout, work->record, lane);
@@ -156,11 +145,11 @@ static hopvec_status repair(hv_workspace *work, uint32_t node)
     return HOPVEC_OK;
 }
 
-static hopvec_status advance(hv_workspace *work)
+static hopvec_status advance(hv_workspace *work, size_t records)
 {
     hv_graph *graph = work->graph;
     graph->nodes.changed = true;
-    for (unsigned repaired = 0; repaired < RECORDS_PER_STEP; graph->sweep_position++) {
+    for (size_t repaired = 0; repaired < records; graph->sweep_position++) {
         if (graph->sweep_position >= graph->nodes.limit) {
             end_sweep(graph);
             break;
@@ -174,14 +163,28 @@ static hopvec_status advance(hv_workspace *work)
     return HOPVEC_OK;
 }
 
+/* How many more nodes an index in memory can make before it must reuse some. */
+static size_t frames_left(hv_graph *graph)
+{
+    hv_pool *pool = &graph->pool;
+    return pool->source.read ? SIZE_MAX : hv_pool_frames_left(pool);
+}
+
 hopvec_status hv_sweep_step(hv_workspace *work)
 {
     hv_graph *graph = work->graph;
+    if (!graph->dead_records && !graph->sweeping)
+        return HOPVEC_OK;
     /* The second term pays for reading a table that is mostly free numbers and aliases. */
     uint32_t tolerated = graph->live_records / LIVE_PER_DEAD + graph->nodes.limit / 4096;
-    if (!graph->sweeping && graph->dead_records > tolerated)
+    size_t left = frames_left(graph);
+    if (!graph->sweeping && (graph->dead_records > tolerated || graph->dead_records > left))
         begin_sweep(graph);
-    return graph->sweeping ? advance(work) : HOPVEC_OK;
+    if (!graph->sweeping)
+        return HOPVEC_OK;
+    /* Near the budget it goes faster, to end while frames are left. */
+    size_t needed = (graph->nodes.limit - graph->sweep_position) / (left / 2 + 1);
+    return advance(work, needed > RECORDS_PER_STEP ? needed : RECORDS_PER_STEP);
 }
 
 hopvec_status hv_sweep_all(hv_workspace *work, const hv_progress *progress)
@@ -191,7 +194,7 @@ hopvec_status hv_sweep_all(hv_workspace *work, const hv_progress *progress)
         begin_sweep(graph);
     while (graph->sweeping) {
         HV_TRY(hv_report(progress, graph->sweep_position, graph->nodes.limit));
-        HV_TRY(advance(work));
+        HV_TRY(advance(work, RECORDS_PER_STEP));
     }
     return HOPVEC_OK;
 }

@@ -55,7 +55,7 @@ static size_t grown_bytes(const hv_workspace *work)
 {
     size_t words = work->frontier.heap.capacity + work->best.capacity + work->ranked.capacity +
                    work->ids.capacity + work->allowed.capacity + work->seen.capacity +
-                   work->visited.word_capacity + work->visited.set.capacity;
+                   work->kept.capacity + work->visited.word_capacity + work->visited.set.capacity;
     return words * sizeof(uint64_t) + work->hits.capacity * sizeof(hv_hit);
 }
 
@@ -66,6 +66,7 @@ void hv_workspace_return(hv_workspace *work)
     hv_graph *graph = work->graph;
     atomic_fetch_add_explicit(&graph->hits, work->pins, memory_order_relaxed);
     work->progress = NULL;
+    work->answers = false;
     work->pins = work->hops = work->bytes_read = 0;
     for (size_t nth = 0; nth < HV_WORKSPACES && grown_bytes(work) <= MAX_IDLE_BYTES; nth++) {
         hv_workspace *none = NULL;
@@ -80,9 +81,9 @@ void hv_workspace_free(hv_workspace *work)
 {
     if (!work)
         return;
-    void *blocks[] = {work->frontier.heap.items, work->hits.items, work->best.items,
-                      work->ranked.items,        work->ids.items,  work->allowed.buckets,
-                      work->seen.buckets};
+    void *blocks[] = {work->frontier.heap.items, work->hits.items,  work->best.items,
+                      work->ranked.items,        work->ids.items,   work->allowed.buckets,
+                      work->seen.buckets,        work->kept.buckets};
     for (size_t nth = 0; nth < sizeof blocks / sizeof *blocks; nth++)
         hv_release(work->memory, blocks[nth]);
     hv_visited_free(&work->visited, work->memory);

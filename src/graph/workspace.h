@@ -3,6 +3,7 @@
 #ifndef HOPVEC_GRAPH_WORKSPACE_H
 #define HOPVEC_GRAPH_WORKSPACE_H
 
+#include "graph/damage.h"
 #include "graph/frontier.h"
 #include "graph/probe.h"
 #include "graph/visited.h"
@@ -29,6 +30,7 @@ struct hv_workspace {
     hv_memory *memory;
     size_t place; /* Where among the idle ones its thread looks first. */
     hv_probe probe;
+    bool answers; /* It answers a query, so it must not pass over a lost vector. */
 
     /* The walk. */
     hv_frontier frontier;
@@ -47,6 +49,7 @@ struct hv_workspace {
     hv_keys ids;
     hv_set allowed;
     hv_set seen;
+    hv_set kept; /* The ids that a scan has shortlisted. */
 
     /* Choosing links. */
     hv_record *record;
@@ -70,8 +73,10 @@ static inline hopvec_status hv_work_pin(hv_workspace *work, uint32_t node, hv_ac
                                         hv_pin *pin)
 {
     hopvec_status status = hv_pool_pin(&work->graph->pool, node, access, pin);
-    work->pins += status == HOPVEC_OK && !pin->missed;
-    return status;
+    if (status != HOPVEC_OK)
+        return hv_explain_read(work->graph, node, status);
+    work->pins += !pin->missed;
+    return work->answers ? hv_refuse_lost(work->graph, node, pin) : HOPVEC_OK;
 }
 
 /* Call for each record, with no pin held. */

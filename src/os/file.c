@@ -18,19 +18,21 @@ _Static_assert(sizeof(off_t) == 8, "file offsets must have 64 bits");
 _Static_assert(PATH_MAX <= HV_PATH_BYTES, "realpath needs PATH_MAX bytes");
 #endif
 
-static int sync_data(int fd)
+static int sync_all(int fd)
 {
 #if defined(F_FULLFSYNC) /* On macOS, fsync stops at the drive's cache. */
     int result = fcntl(fd, F_FULLFSYNC);
     return result == 0 || errno == EIO ? result : fsync(fd);
-#elif defined(__linux__)
-    return fdatasync(fd);
 #else
     return fsync(fd);
 #endif
 }
 
-static const hv_io system_io = {pread, pwrite, sync_data, ftruncate};
+#if defined(__linux__)
+static const hv_io system_io = {pread, pwrite, fdatasync, ftruncate, sync_all};
+#else
+static const hv_io system_io = {pread, pwrite, sync_all, ftruncate, sync_all};
+#endif
 static const hv_io *current_io = &system_io;
 
 void hv_io_replace(const hv_io *io)
@@ -68,12 +70,22 @@ int hv_write_at(int fd, const void *data, size_t size, uint64_t offset)
     return 0;
 }
 
-int hv_sync(int fd)
+static int sync_with(int (*call)(int), int fd)
 {
-    while (current_io->sync(fd) != 0)
+    while (call(fd) != 0)
         if (errno != EINTR)
             return errno;
     return 0;
+}
+
+int hv_sync(int fd)
+{
+    return sync_with(current_io->sync, fd);
+}
+
+int hv_sync_all(int fd)
+{
+    return sync_with(current_io->sync_all, fd);
 }
 
 int hv_truncate(int fd, uint64_t size)
@@ -100,15 +112,17 @@ void hv_folder_of(const char *path, char folder[HV_PATH_BYTES])
     snprintf(folder, HV_PATH_BYTES, "%.*s", slash && slash != path ? (int)(slash - path) : 1, path);
 }
 
-int hv_sync_folder(const char *path)
+int hv_open_folder(const char *path, int *folder)
 {
-    char folder[HV_PATH_BYTES];
-    hv_folder_of(path, folder);
-    int fd = open(folder, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == EACCES ? 0 : errno; /* A folder may be writable and not readable. */
-    int error = hv_sync(fd);
-    close(fd);
+    char name[HV_PATH_BYTES];
+    hv_folder_of(path, name);
+    *folder = open(name, O_RDONLY | O_CLOEXEC);
+    return *folder >= 0 || errno == EACCES ? 0 : errno; /* It may be writable and not readable. */
+}
+
+int hv_sync_folder(int folder)
+{
+    int error = folder < 0 ? 0 : hv_sync_all(folder);
     return error == EBADF || error == EINVAL ? 0 : error; /* AIX does not sync folders. */
 }
 

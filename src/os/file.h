@@ -12,8 +12,9 @@
 typedef struct hv_io {
     ssize_t (*read)(int fd, void *buffer, size_t size, off_t offset);
     ssize_t (*write)(int fd, const void *data, size_t size, off_t offset);
-    int (*sync)(int fd); /* Of a file or a folder. */
+    int (*sync)(int fd); /* Of a file's bytes and size. */
     int (*truncate)(int fd, off_t size);
+    int (*sync_all)(int fd); /* Of its link count too; or of a folder. */
 } hv_io;
 
 /* For tests: replaces those calls, or with NULL restores them. Call it while no file is in use. */
@@ -23,11 +24,16 @@ void hv_io_replace(const hv_io *io);
 int hv_read_at(int fd, void *buffer, size_t size, uint64_t offset, size_t *got);
 int hv_write_at(int fd, const void *data, size_t size, uint64_t offset);
 int hv_sync(int fd);
+int hv_sync_all(int fd);
 int hv_truncate(int fd, uint64_t size);
 int hv_size_of(int fd, uint64_t *size);
 
-/* Makes the name `path` durable, where the system has a way to. */
-int hv_sync_folder(const char *path);
+/* Opens the folder that holds `path`, for the caller to close; or gives -1 if it may not be read.
+ */
+int hv_open_folder(const char *path, int *folder);
+
+/* Makes the names in an open folder durable, where the system has a way to. */
+int hv_sync_folder(int folder);
 
 /* Cuts an absolute path to its folder. */
 void hv_folder_of(const char *path, char folder[HV_PATH_BYTES]);

@@ -1,5 +1,5 @@
-/* Drafts. On Linux one has no name at all, so a kill leaves nothing. Elsewhere each path has one
- * temporary name, which only the holder of that file's writer lock may remove. */
+/* Drafts. Each path has one temporary name, which only the holder of that file's writer lock may
+ * remove. On Linux a draft has no name at all until it is complete, so a kill leaves nothing. */
 #define _GNU_SOURCE
 #include "os/file_draft.h"
 
@@ -85,17 +85,39 @@ static int open_named(hv_draft *draft, hv_lock *lock, const char *path, mode_t m
     return error;
 }
 
-/* Only root can give a file away, so the owner and group are kept as far as we may. */
-static int copy_permissions(const hv_lock *from, const hv_lock *to)
+static int set_mode(int fd, mode_t mode)
+{
+    return fchmod(fd, mode) == 0 || errno == EPERM ? 0 : errno; /* FAT has no modes. */
+}
+
+/* Gives a file the original's group. If that is refused, the group that it has gets no more of
+ * `mode` than everyone. */
+static mode_t copy_group(int fd, const struct stat *original, mode_t mode)
+{
+    if (fchown(fd, (uid_t)-1, original->st_gid) == 0)
+        return mode;
+    return mode & (~(mode_t)070 | (original->st_mode & 07) << 3);
+}
+
+/* Only root can give a file away, so the owner is kept as far as we may. */
+static int copy_permissions(int fd, const struct stat *original)
+{
+    mode_t mode = original->st_mode & 0777;
+    if (fchown(fd, original->st_uid, original->st_gid) != 0)
+        mode = copy_group(fd, original, mode);
+    return set_mode(fd, mode);
+}
+
+/* For a file that was created with the original's mode, and so has what the umask left of it. */
+static int limit_permissions(int fd, const struct stat *original)
 {
     struct stat status;
-    if (fstat(from->fd, &status) != 0)
+    if (fstat(fd, &status) != 0)
         return errno;
-    mode_t mode = status.st_mode & 0777;
-    if (fchown(to->fd, status.st_uid, status.st_gid) != 0 &&
-        fchown(to->fd, (uid_t)-1, status.st_gid) != 0)
-        mode &= ~(mode_t)070 | (mode & 07) << 3; /* Another group gets no more than everyone. */
-    return fchmod(to->fd, mode) == 0 || errno == EPERM ? 0 : errno; /* FAT has no modes. */
+    bool group_matters = (original->st_mode >> 3 ^ original->st_mode) & 06;
+    if (status.st_gid == original->st_gid || !group_matters)
+        return 0;
+    return set_mode(fd, copy_group(fd, original, status.st_mode & 0777));
 }
 
 static int check_absent(const char *path)
@@ -106,48 +128,53 @@ static int check_absent(const char *path)
     return errno == ENOENT ? 0 : errno;
 }
 
-int hv_draft_open(hv_draft *draft, hv_lock *lock, const char *path, const hv_lock *replaces)
+int hv_draft_open(hv_draft *draft, hv_lock *lock, const char *path, const hv_lock *original,
+                  bool replaces)
 {
-    *draft = (hv_draft){.replaces = replaces != NULL};
+    struct stat model = {.st_mode = 0666};
+    *draft = (hv_draft){.replaces = replaces};
     lock->fd = -1;
-    int error = replaces ? hv_lock_check_path(replaces, path) : check_absent(path);
+    if (original && fstat(original->fd, &model) != 0)
+        return errno;
+    int error = original && replaces ? hv_lock_check_path(original, path) : check_absent(path);
     if (error)
         return error;
-    hv_draft_sweep(path, replaces);
-    mode_t mode = replaces ? 0600 : 0666;
+    hv_draft_sweep(path, replaces ? original : NULL);
+    mode_t mode = 0600 | (replaces ? 0 : model.st_mode & 066);
     if (!open_nameless(lock, path, mode))
         error = open_named(draft, lock, path, mode);
-    if (error || !replaces)
+    if (error || !original)
         return error;
-    draft->replaced_device = replaces->device;
-    draft->replaced_inode = replaces->inode;
-    return copy_permissions(replaces, lock);
+    draft->replaced_device = original->device;
+    draft->replaced_inode = original->inode;
+    return replaces ? copy_permissions(lock->fd, &model) : limit_permissions(lock->fd, &model);
 }
 
-static int give_name(const hv_lock *lock, const char *path)
+/* A file's link count is part of the file, not of its folder. On btrfs, and on ext4 without a
+ * journal, a power cut empties or removes a file that was last synced while it had no name. So a
+ * draft is synced under its temporary name before the real one can reach the disk. */
+static int sync_under_temporary_name(hv_draft *draft, const hv_lock *lock, const char *temporary)
 {
     char source[DESCRIPTOR_PATH_BYTES];
     descriptor_path(lock, source);
-    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
+    if (!draft->named && linkat(AT_FDCWD, source, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) != 0)
+        return errno == EEXIST ? EAGAIN : errno;
+    draft->named = true;
+    return hv_sync_all(lock->fd);
 }
 
-int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path)
+static int give_real_name(hv_draft *draft, const hv_lock *lock, const char *temporary,
+                          const char *path)
 {
-    char temporary[DRAFT_PATH_BYTES];
-    temporary_name(path, temporary);
     int error;
     if (draft->replaces) {
         hv_lock replaced = {.device = draft->replaced_device, .inode = draft->replaced_inode};
         error = hv_lock_check_path(&replaced, path);
-        if (!error && !draft->named) { /* Only a rename replaces, and it starts from a name. */
-            error = give_name(lock, temporary);
-            draft->named = !error;
-        }
-    } else if (!draft->named) {
-        return give_name(lock, path);
     } else if (link(temporary, path) == 0) {
+        draft->published = true;
+        error = hv_sync_all(lock->fd);
         hv_draft_discard(draft, path);
-        return 0;
+        return error;
     } else { /* No hard links here. The temporary name keeps other drafts of this path out. */
         error = check_absent(path);
     }
@@ -156,7 +183,30 @@ int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path)
     if (rename(temporary, path) != 0)
         return errno;
     draft->named = false;
+    draft->published = true;
     return 0;
+}
+
+int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path)
+{
+    char temporary[DRAFT_PATH_BYTES];
+    int folder;
+    temporary_name(path, temporary);
+    int error = hv_open_folder(path, &folder); /* First, as there may be no descriptor to spare. */
+    if (!error)
+        error = sync_under_temporary_name(draft, lock, temporary);
+    if (!error)
+        error = give_real_name(draft, lock, temporary, path);
+    if (!error)
+        error = hv_sync_folder(folder);
+    if (folder >= 0)
+        close(folder);
+    if (error && draft->published && !draft->replaces) {
+        if (hv_lock_check_path(lock, path) == 0)
+            unlink(path);
+        draft->published = false;
+    }
+    return error;
 }
 
 void hv_draft_discard(hv_draft *draft, const char *path)

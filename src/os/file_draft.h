@@ -6,17 +6,22 @@
 #include "os/lock.h"
 
 typedef struct hv_draft {
-    bool named; /* It has a temporary name. */
+    bool named;     /* It has a temporary name. */
+    bool published; /* It has its real name. */
     bool replaces;
     dev_t replaced_device;
     ino_t replaced_inode;
 } hv_draft;
 
-/* Opens `lock` as the writer of a draft for `path`. `replaces` is the file now there, or NULL if
- * there must be none. After a failure too, discard the draft and close the lock. */
-int hv_draft_open(hv_draft *draft, hv_lock *lock, const char *path, const hv_lock *replaces);
+/* Opens `lock` as the writer of a draft for `path`. `original` is the file that it will be a copy
+ * of, or NULL; nobody gets rights to the draft that they lack there. With `replaces` the original
+ * is at `path`, and otherwise nothing may be. After a failure too, discard the draft and close the
+ * lock. */
+int hv_draft_open(hv_draft *draft, hv_lock *lock, const char *path, const hv_lock *original,
+                  bool replaces);
 
-/* Atomic, but not durable until the folder is synced. */
+/* Gives a draft its name, atomically and durably. After a failure it is not published, unless it
+ * has replaced a file and only the folder's sync failed. */
 int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path);
 
 /* Harmless once it is published. */

@@ -53,6 +53,21 @@ int hv_lock_check_path(const hv_lock *lock, const char *path)
     return status.st_dev == lock->device && status.st_ino == lock->inode ? 0 : ESTALE;
 }
 
+int hv_lock_check_kept(hv_lock *lock, const char *path)
+{
+    struct stat status;
+    int error = hv_lock_check_path(lock, path);
+    if (error == ESTALE)
+        return error;
+    if (fstat(lock->fd, &status) != 0)
+        return errno;
+    if (error && (status.st_nlink == 0 || status.st_nlink < lock->names))
+        return ENOENT;
+    if (!error)
+        lock->names = status.st_nlink;
+    return 0;
+}
+
 /* ---- Bytes ----------------------------------------------------------------------------------- */
 
 static struct flock describe(int type, uint64_t first, uint64_t last)
@@ -163,6 +178,19 @@ bool hv_lock_has_readers(const hv_lock *lock, uint64_t first, uint64_t last)
                  anyone_has(lock, ARRIVAL_BYTE + first, ARRIVAL_BYTE + last);
     leave(lock);
     return found;
+}
+
+void hv_locks_before_fork(void)
+{
+    pthread_mutex_lock(&list_mutex);
+}
+
+void hv_locks_after_fork(bool in_child)
+{
+    for (hv_lock *lock = in_child ? list : NULL; lock; lock = lock->next)
+        if (lock->generation && share_byte(lock, ARRIVAL_BYTE + lock->generation) == 0)
+            lock->process = getpid();
+    pthread_mutex_unlock(&list_mutex);
 }
 
 /* ---- Descriptors ----------------------------------------------------------------------------- */

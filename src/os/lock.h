@@ -14,6 +14,7 @@ typedef struct hv_lock {
     int fd; /* -1 when closed. */
     dev_t device;
     ino_t inode;
+    nlink_t names; /* How many it had when we last saw it at its path. */
     pid_t process;
 
     bool writer;
@@ -48,6 +49,14 @@ bool hv_lock_inherited(const hv_lock *lock);
 
 /* 0 if `path` leads to this file, ESTALE if to another. */
 int hv_lock_check_path(const hv_lock *lock, const char *path);
+
+/* 0 if those who open this file later will see what is written to it: it is at `path`, or has been
+ * renamed and left that empty. ENOENT if it has been removed, ESTALE if another has its path. */
+int hv_lock_check_kept(hv_lock *lock, const char *path);
+
+/* Around a fork. Where a child inherits no locks, it takes its readers' again. */
+void hv_locks_before_fork(void);
+void hv_locks_after_fork(bool in_child);
 
 /* For tests: use only what POSIX promises, as on AIX. Call it while no file is open. */
 void hv_lock_use_portable(bool enabled);

@@ -8,6 +8,7 @@ typedef struct hv_mapping {
     void *start;
     size_t size;
     size_t page_bytes; /* Known for certain when mapped, or 0 if only a later look can tell. */
+    bool fork_unsafe;  /* A forked child would share it, or could be killed for using it. */
     int method;        /* Private to the implementation. */
 } hv_mapping;
 

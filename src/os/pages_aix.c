@@ -113,6 +113,7 @@ static void cut(segment *from, size_t size, hv_mapping *mapping)
     *mapping = (hv_mapping){.start = (char *)from + from->used,
                             .size = size,
                             .page_bytes = LARGE_PAGE,
+                            .fork_unsafe = true,
                             .method = (int)(from->used / LARGE_PAGE)};
     from->used += size;
     from->mappings++;

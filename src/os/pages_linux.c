@@ -9,16 +9,19 @@
 
 #if defined(__linux__)
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define TRANSPARENT "/sys/kernel/mm/transparent_hugepage"
 #define POOL_FORMAT "/sys/kernel/mm/hugepages/hugepages-%zukB/nr_hugepages"
+#define PATH_BYTES 96
 
 /* Larger pages, such as Arm's 512 MB over 64K, are too coarse for a cache to grow by. */
 #define LARGEST_USEFUL_PAGE ((size_t)32 << 20)
@@ -27,6 +30,7 @@
 
 /* Older C libraries lack these names. */
 #define POOL_SIZE_SHIFT 26 /* MAP_HUGE_SHIFT */
+#define ADVICE_POPULATE 23 /* MADV_POPULATE_WRITE, from Linux 5.14 */
 #define ADVICE_COLLAPSE 25 /* MADV_COLLAPSE, from Linux 6.1 */
 
 static atomic_size_t known_large_page_bytes;
@@ -48,7 +52,7 @@ static size_t find_large_page_bytes(void)
     if (bytes > hv_base_page_bytes() && bytes <= LARGEST_USEFUL_PAGE)
         return bytes;
     for (bytes = SMALLEST_POOL_PAGE; bytes <= LARGEST_USEFUL_PAGE; bytes *= 2) {
-        char path[96];
+        char path[PATH_BYTES];
         uint64_t reserved;
         snprintf(path, sizeof path, POOL_FORMAT, bytes / 1024);
         if (hv_read_number(path, "", &reserved))
@@ -69,13 +73,28 @@ size_t hv_large_page_bytes(void)
     return bytes;
 }
 
-static bool transparent_pages_enabled(void)
+/* Reads a setting such as "always [madvise] never". False if it is missing or inherits. */
+static bool read_setting(const char *path, bool *enabled)
 {
     hv_lines lines;
-    hv_open_lines(&lines, TRANSPARENT "/enabled");
+    hv_open_lines(&lines, path);
     const char *line = hv_next_line(&lines);
-    bool enabled = line && !strstr(line, "[never]");
+    bool decides = line && !strstr(line, "[inherit]");
+    *enabled = decides && !strstr(line, "[never]");
     hv_close_lines(&lines);
+    return decides;
+}
+
+/* Also gives the file that decides it: from Linux 6.8, each size can overrule the general one. */
+static bool transparent_pages_enabled(char setting[PATH_BYTES])
+{
+    bool enabled;
+    snprintf(setting, PATH_BYTES, TRANSPARENT "/hugepages-%zukB/enabled",
+             hv_large_page_bytes() / 1024);
+    if (!read_setting(setting, &enabled)) {
+        snprintf(setting, PATH_BYTES, TRANSPARENT "/enabled");
+        read_setting(setting, &enabled);
+    }
     return enabled && prctl(PR_GET_THP_DISABLE, 0L, 0L, 0L, 0L) != 1 &&
            transparent_page_bytes() == hv_large_page_bytes();
 }
@@ -174,14 +193,32 @@ static hopvec_status map_base(size_t size, hv_mapping *mapping)
     return HOPVEC_OK;
 }
 
-/* The kernel reserves the pages at once, so success is proof. */
+/* Mapping reserves pool pages, but a cgroup is charged only at the first touch, and answers with
+ * SIGBUS. When the kernel does the touching, that is an error instead. */
+static bool obtain_pool_pages(char *start, size_t size)
+{
+    if (madvise(start, size, ADVICE_POPULATE) == 0)
+        return true;
+    if (errno != EINVAL)
+        return false;
+    for (size_t at = 0; at < size; at += hv_large_page_bytes()) /* Any call that writes will do. */
+        if (uname((struct utsname *)(start + at)) != 0)
+            return false;
+    return true;
+}
+
 static bool map_pool(size_t size, hv_mapping *mapping)
 {
     size_t large = hv_large_page_bytes();
     void *start = map(size, MAP_HUGETLB | __builtin_ctzll(large) << POOL_SIZE_SHIFT);
-    if (start)
-        *mapping = (hv_mapping){.start = start, .size = size, .page_bytes = large};
-    return start != NULL;
+    if (!start)
+        return false;
+    if (!obtain_pool_pages(start, size)) {
+        munmap(start, size);
+        return false;
+    }
+    *mapping = (hv_mapping){.start = start, .size = size, .page_bytes = large, .fork_unsafe = true};
+    return true;
 }
 
 static bool is_all_large(const hv_mapping *mapping)
@@ -223,7 +260,8 @@ static hopvec_status map_required(size_t size, hv_mapping *mapping)
                        "pages to auto");
     if (map_pool(size, mapping))
         return HOPVEC_OK;
-    bool enabled = transparent_pages_enabled();
+    char setting[PATH_BYTES];
+    bool enabled = transparent_pages_enabled(setting);
     if (enabled) {
         hv_mapping attempt;
         HV_TRY(map_transparent(size, true, &attempt));
@@ -235,10 +273,10 @@ static hopvec_status map_required(size_t size, hv_mapping *mapping)
     }
     return HV_FAIL(HOPVEC_UNSUPPORTED,
                    "large pages are required, but the hugetlb pool lacks %zu free pages of %zu kB "
-                   "and transparent huge pages %s: reserve enough for the cache in " POOL_FORMAT
-                   ", or write madvise to " TRANSPARENT "/%s, or set pages to auto",
+                   "that this cgroup may use, and transparent huge pages %s: reserve enough for "
+                   "the cache in " POOL_FORMAT ", or write madvise to %s, or set pages to auto",
                    size / large, large / 1024, enabled ? "were not granted" : "are disabled",
-                   large / 1024, enabled ? "defrag" : "enabled");
+                   large / 1024, enabled ? TRANSPARENT "/defrag" : setting);
 }
 
 hopvec_status hv_map_pages(size_t size, hopvec_pages mode, hv_mapping *mapping)
@@ -252,7 +290,8 @@ hopvec_status hv_map_pages(size_t size, hopvec_pages mode, hv_mapping *mapping)
         return map_base(size, mapping);
     /* The pool comes second: it may be meant for another program, and a forked child that writes
      * to a pool page dies if none is left for its copy. */
-    if (transparent_pages_enabled())
+    char setting[PATH_BYTES];
+    if (transparent_pages_enabled(setting))
         return map_transparent(size, false, mapping);
     return map_pool(size, mapping) ? HOPVEC_OK : map_base(size, mapping);
 }

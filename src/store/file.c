@@ -1,51 +1,23 @@
-/* The index file: opening, the store's callbacks, commit and rollback. See docs/format.md.
- *
- * No slot of the last durable commit, or of a commit that a reader holds, is ever written. A
- * header is written only after all that it names is durable. */
+/* The index file: creating, opening, refreshing and closing. See docs/format.md. */
 #include "store/file.h"
 
 #include "error.h"
 #include "os/file.h"
-#include "os/file_draft.h"
-#include "store/map.h"
+#include "store/file_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #define OPEN_ATTEMPTS 8
 
-/* One file at one commit, with the writer's changes to it. A refresh swaps it for another. */
-typedef struct file_view {
-    hv_lock lock;
-    hv_slots slots;
-    hv_map maps[2];
-    hv_header header;
-} file_view;
-
-struct hv_file {
-    hv_memory *memory;
-    file_view *view;
-    char *name; /* As the caller gave it, for messages. */
-    char *path; /* Absolute. A writer's has no symbolic link at its end; a reader's may. */
-    bool read_only;
-    uint32_t meta_bytes;
-    uint8_t meta[HV_FILE_MAX_META];
-
-    hv_space space;
-    hv_draft draft;
-    bool published;
-    bool changed;
-    bool wrote;    /* Ever, so closing may have something to trim. */
-    bool in_doubt; /* A sync or a header failed, so we do not know what the disk holds. */
-};
-
 /* ---- Views ----------------------------------------------------------------------------------- */
 
-static file_view *new_view(const hv_file *file)
+static hv_file_view *new_view(const hv_file *file)
 {
-    file_view *view = hv_allocate_zeroed(file->memory, 1, sizeof *view);
+    hv_file_view *view = hv_allocate_zeroed(file->memory, 1, sizeof *view);
     if (!view)
         return NULL;
     if (pthread_mutex_init(&view->slots.mutex, NULL) != 0) {
@@ -59,60 +31,63 @@ static file_view *new_view(const hv_file *file)
     return view;
 }
 
-static void free_maps(hv_map maps[2], hv_memory *memory)
-{
-    hv_map_free(&maps[0], memory);
-    hv_map_free(&maps[1], memory);
-}
-
-static void free_view(file_view *view, hv_memory *memory)
+static void free_view(hv_file_view *view, hv_memory *memory)
 {
     if (!view)
         return;
     hv_lock_close(&view->lock);
     hv_release(memory, view->slots.batch);
     pthread_mutex_destroy(&view->slots.mutex);
-    free_maps(view->maps, memory);
+    hv_maps_free(view->maps, memory);
     hv_release(memory, view);
 }
 
-static uint64_t bytes_for(const file_view *view, uint32_t slots)
-{
-    return HV_SLOTS_START + (uint64_t)slots * view->header.blob_bytes;
-}
-
-/* Reads the header, and checks that the file holds all that it claims. */
-static hopvec_status read_header(const hv_file *file, file_view *view, bool *settled)
+/* Reads the header, and checks that the file holds all that it claims. With `findings`, that it
+ * does not is one of them. */
+static hopvec_status read_header(const hv_file *file, hv_file_view *view, hv_findings *findings,
+                                 bool *settled)
 {
     uint64_t size;
     HV_TRY(hv_header_read(view->lock.fd, file->name, &view->header, settled));
     int error = hv_size_of(view->lock.fd, &size);
     if (error)
         return hv_system_failure(error, file->name, "find its size");
-    if (size < bytes_for(view, view->header.slots))
-        return HV_FAIL(HOPVEC_CORRUPT, "%s: is truncated: it has %" PRIu64 " of %" PRIu64 " bytes",
-                       file->name, size, bytes_for(view, view->header.slots));
+    uint64_t claimed = hv_bytes_for_slots(view, view->header.slots);
+    if (size < claimed) {
+        hv_set_message("%s: is truncated: it has %" PRIu64 " of %" PRIu64 " bytes", file->name,
+                       size, claimed);
+        if (!findings)
+            return HV_FAIL(HOPVEC_CORRUPT, "%s; " HV_SALVAGE_ADVICE, hopvec_last_error());
+        hv_found(findings, NULL);
+    }
     view->slots.fd = view->lock.fd;
     view->slots.blob_bytes = view->header.blob_bytes;
     atomic_store(&view->slots.file_bytes, size);
     return HOPVEC_OK;
 }
 
-/* The caller frees `maps` and `used`, also after a failure. */
-static hopvec_status load_maps(hv_slots *slots, const hv_header *header, hv_map *previous,
-                               hv_map maps[2], hv_slot_set *used)
+/* Loads the maps of the view's header. The caller frees `used`, also after a failure. */
+static hopvec_status load_maps(hv_file_view *view, hv_map *previous, hv_findings *findings,
+                               hv_slot_set *used)
 {
-    HV_TRY(hv_slot_set_reserve(used, slots->memory, header->slots));
-    for (unsigned parity = 0; parity < 2; parity++)
-        HV_TRY(hv_map_load(&maps[parity], slots, header, parity,
-                           previous ? &previous[parity] : NULL, used));
-    return HOPVEC_OK;
+    hv_map_source source = {&view->slots, view->header.maps, view->header.slots, previous,
+                            findings};
+    hopvec_status status = hv_maps_load(&source, view->maps, used);
+    if (status == HOPVEC_CORRUPT && !findings)
+        hv_set_message("%s; " HV_SALVAGE_ADVICE, hopvec_last_error());
+    return status;
 }
 
-static void reset_meta(hv_file *file)
+void hv_file_begin(hv_file *file)
 {
-    file->meta_bytes = file->view->header.meta_bytes;
-    memcpy(file->meta, file->view->header.meta, file->meta_bytes);
+    hv_file_view *view = file->view;
+    file->meta_bytes = view->header.meta_bytes;
+    memcpy(file->meta, view->header.meta, file->meta_bytes);
+    if (file->read_only || !file->published)
+        return;
+    view->slots.commit = (hv_witness){HV_HEADER_CHECKSUM_OFFSET, view->header.checksum};
+    view->slots.last_write = (hv_witness){0};
+    view->slots.committed_bytes = hv_bytes_for_slots(view, view->header.slots);
 }
 
 /* ---- Opening and closing --------------------------------------------------------------------- */
@@ -142,7 +117,7 @@ static hv_file *new_file(const char *name, const char *path, bool read_only, hv_
     return file;
 }
 
-static hopvec_status open_failure(int error, const char *name, const char *action)
+hopvec_status hv_file_failure(int error, const char *name, const char *action)
 {
     if (error == EAGAIN)
         return HV_FAIL(HOPVEC_BUSY, "%s: is busy: another handle has it open for writing", name);
@@ -153,7 +128,7 @@ static hopvec_status open_failure(int error, const char *name, const char *actio
     return hv_system_failure(error, name, action);
 }
 
-static hopvec_status check_writable(const hv_file *file)
+hopvec_status hv_file_check_writable(const hv_file *file)
 {
     if (file->read_only)
         return HV_FAIL(HOPVEC_READ_ONLY, "%s: is open read-only", file->name);
@@ -163,28 +138,29 @@ static hopvec_status check_writable(const hv_file *file)
     return HOPVEC_OK;
 }
 
-hopvec_status hv_file_create(const char *path, const hv_file *replaces, size_t blob_bytes,
+hopvec_status hv_file_create(const char *path, const hv_file *original, size_t blob_bytes,
                              hv_memory *memory, hv_file **file)
 {
     char absolute[HV_PATH_BYTES];
-    const char *name = replaces ? replaces->name : path;
+    bool replaces = !path;
+    const char *name = replaces ? original->name : path;
     *file = NULL;
     if (replaces)
-        HV_TRY(check_writable(replaces));
+        HV_TRY(hv_file_check_writable(original));
     if (!hv_is_blob_size(blob_bytes))
         return HV_FAIL(HOPVEC_INVALID, "%s: cannot hold records of %zu bytes", name, blob_bytes);
-    int error = hv_absolute_path(replaces ? replaces->path : path, false, absolute);
+    int error = hv_absolute_path(replaces ? original->path : path, false, absolute);
     if (error)
-        return open_failure(error, name, "create");
+        return hv_file_failure(error, name, "create");
     hv_file *created = new_file(name, absolute, false, memory);
     if (!created)
         return HOPVEC_NO_MEMORY;
-    file_view *view = created->view;
+    hv_file_view *view = created->view;
     error = hv_draft_open(&created->draft, &view->lock, absolute,
-                          replaces ? &replaces->view->lock : NULL);
+                          original ? &original->view->lock : NULL, replaces);
     if (error) {
         hv_file_close(created);
-        return open_failure(error, name, replaces ? "replace" : "create");
+        return hv_file_failure(error, name, replaces ? "replace" : "create");
     }
     view->header.blob_bytes = (uint32_t)blob_bytes;
     view->slots.blob_bytes = blob_bytes;
@@ -196,21 +172,21 @@ hopvec_status hv_file_create(const char *path, const hv_file *replaces, size_t b
 }
 
 /* `previous` is the view that this one will replace, or NULL. */
-static hopvec_status open_reader(const hv_file *file, file_view *view, file_view *previous)
+static hopvec_status open_reader(const hv_file *file, hv_file_view *view, hv_file_view *previous,
+                                 hv_findings *findings)
 {
     bool settled;
     int error = hv_lock_open(&view->lock, file->path, O_RDONLY, 0);
     if (error)
-        return open_failure(error, file->name, "open");
+        return hv_file_failure(error, file->name, "open");
     if ((error = hv_lock_arrive(&view->lock)) != 0)
         return hv_system_failure(error, file->name, "lock");
-    HV_TRY(read_header(file, view, &settled));
+    HV_TRY(read_header(file, view, findings, &settled));
     if ((error = hv_lock_hold(&view->lock, view->header.generation)) != 0)
         return hv_system_failure(error, file->name, "lock");
     bool comparable = previous && previous->header.blob_bytes == view->header.blob_bytes;
     hv_slot_set used = {NULL, 0};
-    hopvec_status status = load_maps(&view->slots, &view->header,
-                                     comparable ? previous->maps : NULL, view->maps, &used);
+    hopvec_status status = load_maps(view, comparable ? previous->maps : NULL, findings, &used);
     hv_slot_set_free(&used, file->memory);
     return status;
 }
@@ -221,68 +197,117 @@ static hopvec_status become_writer(hv_file *file)
     for (int attempt = 0; attempt < OPEN_ATTEMPTS; attempt++) {
         int error = hv_lock_open(lock, file->path, O_RDWR, 0);
         if (error)
-            return open_failure(error, file->name, "open for writing");
+            return hv_file_failure(error, file->name, "open for writing");
         if ((error = hv_lock_writer(lock)) != 0)
-            return open_failure(error, file->name, "lock");
+            return hv_file_failure(error, file->name, "lock");
         if (hv_lock_check_path(lock, file->path) == 0)
             return HOPVEC_OK;
         hv_lock_close(lock); /* A compaction replaced it between our open and our lock. */
     }
-    return open_failure(EAGAIN, file->name, "lock");
+    return hv_file_failure(EAGAIN, file->name, "lock");
 }
 
-/* Until an interrupted commit is durable, the slots that it freed are not free. */
-static hopvec_status settle(const hv_file *file, const hv_header *header)
+hopvec_status hv_file_settle(const hv_file *file, hv_header *header)
 {
-    int error = hv_sync_folder(file->path);
+    int fd = file->view->lock.fd, folder;
+    int error = hv_open_folder(file->path, &folder);
     if (!error)
-        error = hv_header_settle(file->view->lock.fd, header);
+        error = hv_sync_folder(folder);
+    if (folder >= 0)
+        close(folder);
+    hv_header_seal(header);
+    if (!error)
+        error = hv_header_settle(fd, header);
     return error ? hv_system_failure(error, file->name, "complete its last commit") : HOPVEC_OK;
+}
+
+/* Keeps the slots of commits that earlier writers replaced, if they still have readers. Where
+ * their maps are unknown or unreadable, that is every slot that they may have had. */
+static hopvec_status hold_older(hv_file *file, const hv_older *older)
+{
+    hv_file_view *view = file->view;
+    if (!hv_lock_has_readers(&view->lock, older->first, older->last))
+        return HOPVEC_OK;
+    hv_hold hold = {.commits = *older};
+    if (hold.commits.slots > hv_file_slots(file))
+        hold.commits.slots = hv_file_slots(file);
+    hopvec_status status = HOPVEC_CORRUPT;
+    if (older->has_maps) {
+        hv_map_source source = {&view->slots, older->maps, hold.commits.slots, view->maps, NULL};
+        hv_map maps[2];
+        memset(maps, 0, sizeof maps);
+        status = hv_maps_load(&source, maps, &hold.slots);
+        hv_maps_free(maps, file->memory);
+    }
+    if (status == HOPVEC_CORRUPT)
+        status = hv_slot_set_fill(&hold.slots, file->memory, hold.commits.slots);
+    if (status == HOPVEC_OK)
+        hv_space_hold(&file->space, hold);
+    else
+        hv_slot_set_free(&hold.slots, file->memory);
+    return status;
 }
 
 static hopvec_status open_writer(hv_file *file)
 {
-    file_view *view = file->view;
+    hv_file_view *view = file->view;
+    hv_header *header = &view->header;
     hv_space *space = &file->space;
     bool settled;
     HV_TRY(become_writer(file));
-    HV_TRY(read_header(file, view, &settled));
-    HV_TRY(load_maps(&view->slots, &view->header, NULL, view->maps, &space->current));
+    HV_TRY(read_header(file, view, NULL, &settled));
+    HV_TRY(load_maps(view, NULL, NULL, &space->current));
     HV_TRY(hv_space_prepare(space, &space->current, &space->committed));
     if (!settled)
-        HV_TRY(settle(file, &view->header));
+        HV_TRY(hv_file_settle(file, header));
     hv_draft_sweep(file->path, &view->lock);
-    uint64_t slots = (hv_file_bytes(file) - HV_SLOTS_START) / view->header.blob_bytes;
-    return hv_space_hold_unknown(space, view->header.generation,
-                                 slots < HV_MAX_SLOTS ? (uint32_t)slots : HV_MAX_SLOTS);
+    (void)hv_lock_check_kept(&view->lock, file->path); /* To count its names. */
+    if (!header->lists_older && header->generation > 1)
+        return hold_older(
+            file, &(hv_older){.first = 1, .last = header->generation - 1, .slots = HV_MAX_SLOTS});
+    for (size_t nth = 0; nth < header->older_count; nth++)
+        HV_TRY(hold_older(file, &header->older[nth]));
+    return HOPVEC_OK;
 }
 
-hopvec_status hv_file_open(const char *path, bool read_only, hv_memory *memory, hv_file **file)
+static hopvec_status open_file(const char *path, bool read_only, hv_findings *findings,
+                               hv_memory *memory, hv_file **file)
 {
     char absolute[HV_PATH_BYTES];
     *file = NULL;
     int error = hv_absolute_path(path, !read_only, absolute);
     if (error)
-        return open_failure(error, path, "open");
+        return hv_file_failure(error, path, "open");
     hv_file *opened = new_file(path, absolute, read_only, memory);
     if (!opened)
         return HOPVEC_NO_MEMORY;
     opened->published = true;
     hopvec_status status =
-        read_only ? open_reader(opened, opened->view, NULL) : open_writer(opened);
+        read_only ? open_reader(opened, opened->view, NULL, findings) : open_writer(opened);
     if (status != HOPVEC_OK) {
         hv_file_close(opened);
         return status;
     }
-    reset_meta(opened);
+    hv_file_begin(opened);
     *file = opened;
     return HOPVEC_OK;
+}
+
+hopvec_status hv_file_open(const char *path, bool read_only, hv_memory *memory, hv_file **file)
+{
+    return open_file(path, read_only, NULL, memory, file);
+}
+
+hopvec_status hv_file_open_damaged(const char *path, hv_findings *findings, hv_memory *memory,
+                                   hv_file **file)
+{
+    return open_file(path, true, findings, memory, file);
 }
 
 /* A new commit gets a new descriptor, since forked children may share the old one's lock. */
 hopvec_status hv_file_refresh(hv_file *file)
 {
-    file_view *old = file->view;
+    hv_file_view *old = file->view;
     if (!file->read_only)
         return HOPVEC_OK;
     if (!hv_lock_inherited(&old->lock) && hv_lock_check_path(&old->lock, file->path) != ESTALE) {
@@ -292,23 +317,26 @@ hopvec_status hv_file_refresh(hv_file *file)
         if (newest.checksum == old->header.checksum)
             return HOPVEC_OK;
     }
-    file_view *view = new_view(file);
-    hopvec_status status = view ? open_reader(file, view, old) : HOPVEC_NO_MEMORY;
+    hv_file_view *view = new_view(file);
+    hopvec_status status = view ? open_reader(file, view, old, NULL) : HOPVEC_NO_MEMORY;
     if (status == HOPVEC_OK) {
         file->view = view;
-        reset_meta(file);
+        hv_file_begin(file);
     }
     free_view(status == HOPVEC_OK ? old : view, file->memory);
     return status;
 }
 
-/* Gives back the end of the file if nobody needs it. A failure costs only the space. */
-static void trim(hv_file *file)
+static uint64_t needed_bytes(hv_file *file)
 {
-    file_view *view = file->view;
-    uint64_t needed = bytes_for(view, hv_space_needed(&file->space));
-    if (needed < hv_file_bytes(file) && hv_truncate(view->lock.fd, needed) == 0)
-        atomic_store(&view->slots.file_bytes, needed);
+    return hv_bytes_for_slots(file->view, hv_space_needed(&file->space));
+}
+
+void hv_file_trim(hv_file *file)
+{
+    uint64_t needed = needed_bytes(file);
+    if (needed < hv_file_bytes(file) && hv_truncate(file->view->lock.fd, needed) == 0)
+        atomic_store(&file->view->slots.file_bytes, needed);
 }
 
 void hv_file_close(hv_file *file)
@@ -316,8 +344,10 @@ void hv_file_close(hv_file *file)
     if (!file)
         return;
     if (file->view && !file->read_only && !hv_file_inherited(file)) {
-        if (file->published && file->wrote && !file->in_doubt)
-            trim(file);
+        if (file->published && file->wrote && !file->in_doubt &&
+            needed_bytes(file) < hv_file_bytes(file) &&
+            hv_slots_check_ours(&file->view->slots) == HOPVEC_OK)
+            hv_file_trim(file);
         hv_draft_discard(&file->draft, file->path);
     }
     free_view(file->view, file->memory);
@@ -342,235 +372,18 @@ uint64_t hv_file_bytes(const hv_file *file)
     return atomic_load(&file->view->slots.file_bytes);
 }
 
-/* ---- Blobs ----------------------------------------------------------------------------------- */
-
-static uint64_t entry_of(uint64_t key)
+uint32_t hv_file_slots(const hv_file *file)
 {
-    return (key - 1) / 2;
+    uint64_t slots = (hv_file_bytes(file) - HV_SLOTS_START) / file->view->header.blob_bytes;
+    return slots < HV_MAX_SLOTS ? (uint32_t)slots : HV_MAX_SLOTS;
 }
 
-static hopvec_status file_get(void *context, void *call, uint64_t key, void *buffer,
-                              size_t capacity, size_t *size)
+void hv_file_after_fork(hv_file *file)
 {
-    (void)call;
-    hv_file *file = context;
-    file_view *view = file->view;
-    uint32_t slot = key ? hv_map_find(&view->maps[key % 2], entry_of(key)) : 0;
-    if (key ? slot == 0 : file->meta_bytes == 0)
-        return HV_FAIL(HOPVEC_NOT_FOUND, "%s: has no key %" PRIu64, file->name, key);
-    *size = key ? view->slots.blob_bytes : file->meta_bytes;
-    size_t wanted = capacity < *size ? capacity : *size;
-    if (wanted == 0)
-        return HOPVEC_OK;
-    if (key)
-        return hv_slots_read(&view->slots, slot, buffer, wanted);
-    memcpy(buffer, file->meta, wanted);
-    return HOPVEC_OK;
+    pthread_mutex_init(&file->view->slots.mutex, NULL);
 }
 
-static hopvec_status put_meta(hv_file *file, const void *data, size_t size)
+void hv_file_abandon(hv_file *file)
 {
-    if (size == 0 || size > HV_FILE_MAX_META)
-        return HV_FAIL(HOPVEC_INVALID, "%s: metadata takes 1 to %d bytes, not %zu", file->name,
-                       HV_FILE_MAX_META, size);
-    if (size != file->meta_bytes || memcmp(file->meta, data, size) != 0) {
-        memcpy(file->meta, data, size);
-        file->meta_bytes = (uint32_t)size;
-        file->changed = true;
-    }
-    return HOPVEC_OK;
-}
-
-static hopvec_status file_put(void *context, void *call, uint64_t key, const void *data,
-                              size_t size)
-{
-    (void)call;
-    hv_file *file = context;
-    hv_slots *slots = &file->view->slots;
-    HV_TRY(check_writable(file));
-    if (key == 0)
-        return put_meta(file, data, size);
-    if (size != slots->blob_bytes)
-        return HV_FAIL(HOPVEC_INVALID, "%s: holds records of %zu bytes, not %zu", file->name,
-                       slots->blob_bytes, size);
-    if (entry_of(key) >= HV_MAX_ENTRIES)
-        return HV_FAIL(HOPVEC_FULL, "%s: has no room for key %" PRIu64, file->name, key);
-    hv_map *map = &file->view->maps[key % 2];
-    uint32_t entry = (uint32_t)entry_of(key);
-    uint32_t old = hv_map_find(map, entry);
-    uint32_t slot;
-    HV_TRY(hv_map_reserve(map, slots, entry + 1));
-    HV_TRY(hv_space_choose(&file->space, old, &slot));
-    HV_TRY(hv_slots_write(slots, slot, data, size));
-    hv_space_move(&file->space, old, slot);
-    hv_map_set(map, slots, entry, slot);
-    file->changed = file->wrote = true;
-    return HOPVEC_OK;
-}
-
-static hopvec_status file_remove(void *context, void *call, uint64_t key)
-{
-    (void)call;
-    hv_file *file = context;
-    HV_TRY(check_writable(file));
-    if (key == 0) {
-        file->changed |= file->meta_bytes != 0;
-        file->meta_bytes = 0;
-        return HOPVEC_OK;
-    }
-    hv_map *map = &file->view->maps[key % 2];
-    uint32_t old = hv_map_find(map, entry_of(key));
-    if (old) {
-        hv_map_set(map, &file->view->slots, (uint32_t)entry_of(key), 0);
-        hv_space_move(&file->space, old, 0);
-        file->changed = file->wrote = true;
-    }
-    return HOPVEC_OK;
-}
-
-/* ---- Transactions ---------------------------------------------------------------------------- */
-
-/* A system that reports a failed sync may drop the data and let the next sync succeed. */
-static hopvec_status doubt(hv_file *file, int error, const char *action)
-{
-    if (!error)
-        return HOPVEC_OK;
-    file->in_doubt = true;
-    hv_system_failure(error, file->name, action);
-    if (file->view->header.generation) /* A new file's first commit is part of some other call. */
-        hv_set_message("%s; roll back before the next commit", hopvec_last_error());
-    return HOPVEC_IO;
-}
-
-static hopvec_status switch_header(hv_file *file, const hv_header *header)
-{
-    int fd = file->view->lock.fd;
-    HV_TRY(doubt(file, hv_sync(fd), "sync"));
-    HV_TRY(doubt(file, hv_header_write_pair(fd, header), "write the header"));
-    return doubt(file, hv_sync(fd), "sync");
-}
-
-/* Nobody can see a draft, so one sync covers its header too. The other is the folder's. */
-static hopvec_status publish(hv_file *file, const hv_header *header)
-{
-    static const uint8_t zero = 0;
-    const hv_lock *lock = &file->view->lock;
-    int error = hv_header_write_pair(lock->fd, header);
-    if (!error && header->slots == 0)
-        error = hv_write_at(lock->fd, &zero, 1, HV_SLOTS_START - 1);
-    if (error)
-        return hv_system_failure(error, file->name, "write the header");
-    HV_TRY(doubt(file, hv_sync(lock->fd), "sync"));
-    if ((error = hv_draft_publish(&file->draft, lock, file->path)) != 0)
-        return open_failure(error, file->name, file->draft.replaces ? "replace" : "create");
-    file->published = true;
-    return doubt(file, hv_sync_folder(file->path), "sync its folder");
-}
-
-/* Writes all of a commit but its header, which it fills. */
-static hopvec_status write_changes(hv_file *file, hv_header *header)
-{
-    file_view *view = file->view;
-    if (view->header.generation == HV_MAX_GENERATION)
-        return HV_FAIL(HOPVEC_FULL, "%s: has no commit numbers left; compact it", file->name);
-    for (unsigned parity = 0; parity < 2; parity++)
-        HV_TRY(hv_map_save(&view->maps[parity], &view->slots, &file->space, parity,
-                           &header->maps[parity]));
-    header->generation = view->header.generation + 1;
-    header->blob_bytes = view->header.blob_bytes;
-    header->slots = hv_slot_set_highest(&file->space.current);
-    header->meta_bytes = file->meta_bytes;
-    memcpy(header->meta, file->meta, file->meta_bytes);
-    return hv_slots_flush(&view->slots);
-}
-
-static hopvec_status file_commit(void *context, void *call)
-{
-    (void)call;
-    hv_file *file = context;
-    file_view *view = file->view;
-    HV_TRY(check_writable(file));
-    if (file->in_doubt)
-        return HV_FAIL(HOPVEC_IO, "%s: a commit failed to reach the disk; roll back first",
-                       file->name);
-    if (!file->changed)
-        return HOPVEC_OK;
-    hv_header header = {0};
-    hv_slot_set next;
-    HV_TRY(write_changes(file, &header));
-    HV_TRY(hv_space_prepare(&file->space, &file->space.current, &next));
-    hopvec_status status = file->published ? switch_header(file, &header) : publish(file, &header);
-    if (status != HOPVEC_OK) {
-        hv_space_freeze(&file->space, &next);
-        return status;
-    }
-    (void)hv_header_write_third(view->lock.fd, &header); /* Or the next writer settles. */
-    hv_space_advance(&file->space, &next, view->header.generation, view->header.generation);
-    hv_slots_discard(&view->slots);
-    view->header = header;
-    file->changed = false;
-    return HOPVEC_OK;
-}
-
-/* Returns to `header`, or on failure changes nothing. */
-static hopvec_status restore(hv_file *file, const hv_header *header, bool was_in_doubt)
-{
-    file_view *view = file->view;
-    hv_space *space = &file->space;
-    hv_map maps[2];
-    hv_slot_set used = {NULL, 0};
-    hv_slot_set next;
-    memset(maps, 0, sizeof maps);
-    hopvec_status status = load_maps(&view->slots, header, view->maps, maps, &used);
-    if (status == HOPVEC_OK)
-        status = hv_space_prepare(space, &used, &next);
-    if (status != HOPVEC_OK) {
-        free_maps(maps, file->memory);
-        hv_slot_set_free(&used, file->memory);
-        return status;
-    }
-    uint64_t generation = view->header.generation; /* Readers may have either outcome. */
-    hv_space_advance(space, &next, was_in_doubt ? generation : 0, generation + 1);
-    hv_slot_set_free(&space->current, file->memory);
-    space->current = used;
-    free_maps(view->maps, file->memory);
-    memcpy(view->maps, maps, sizeof maps);
-    hv_slots_discard(&view->slots);
-    view->header = *header;
-    reset_meta(file);
-    return HOPVEC_OK;
-}
-
-static hopvec_status file_rollback(void *context, void *call)
-{
-    (void)call;
-    hv_file *file = context;
-    if (file->read_only || !file->changed)
-        return HOPVEC_OK;
-    HV_TRY(check_writable(file));
-    hv_header header = file->view->header;
-    if (file->in_doubt && file->published) { /* The failed commit stands if anyone can see it. */
-        bool settled;
-        HV_TRY(hv_header_read(file->view->lock.fd, file->name, &header, &settled));
-        if (header.blob_bytes != file->view->header.blob_bytes ||
-            bytes_for(file->view, header.slots) > hv_file_bytes(file))
-            return HV_FAIL(HOPVEC_CORRUPT, "%s: was overwritten while open", file->name);
-        HV_TRY(settle(file, &header));
-    }
-    HV_TRY(restore(file, &header, file->in_doubt));
-    file->in_doubt = false;
-    file->changed = !file->published;
-    trim(file);
-    return HOPVEC_OK;
-}
-
-hopvec_store hv_file_store(hv_file *file)
-{
-    return (hopvec_store){.struct_size = sizeof(hopvec_store),
-                          .context = file,
-                          .get = file_get,
-                          .put = file_put,
-                          .remove = file_remove,
-                          .commit = file_commit,
-                          .rollback = file_rollback};
+    hv_lock_close(&file->view->lock);
 }

@@ -10,7 +10,7 @@
 #ifndef HOPVEC_STORE_FILE_H
 #define HOPVEC_STORE_FILE_H
 
-#include "hopvec.h"
+#include "error.h"
 #include "memory.h"
 
 #define HV_FILE_MAX_META 2560
@@ -20,10 +20,11 @@
 typedef struct hv_file hv_file;
 
 /* Starts a file that appears at `path`, whole, with its first commit; closed before that, it
- * leaves nothing. It never overwrites (HOPVEC_EXISTS), unless `replaces` is the writing handle of
- * that file: then `path` is ignored, and the new file takes the old one's place and permissions
- * with no moment at which another writer could get in. */
-hopvec_status hv_file_create(const char *path, const hv_file *replaces, size_t blob_bytes,
+ * leaves nothing. It never overwrites (HOPVEC_EXISTS). `original` is the file that it will be a
+ * copy of, or NULL, and limits its permissions. With no path, the new file takes the place and
+ * permissions of `original`, a writing handle, with no moment at which another writer could get
+ * in. */
+hopvec_status hv_file_create(const char *path, const hv_file *original, size_t blob_bytes,
                              hv_memory *memory, hv_file **file);
 
 /* True once a created file has its name, even if that first commit then failed to sync. */
@@ -47,5 +48,34 @@ uint64_t hv_file_bytes(const hv_file *file);
 
 /* Discards uncommitted changes. NULL is harmless. */
 void hv_file_close(hv_file *file);
+
+/* Writer: fails unless this handle may write, and no other program has overwritten the file. Every
+ * write asks this itself. */
+hopvec_status hv_file_check_ours(hv_file *file);
+
+/* Writer: whether that has happened. It then sets the message. */
+bool hv_file_overwritten(hv_file *file);
+
+/* In a forked child: frees the locks of the parent's other threads. */
+void hv_file_after_fork(hv_file *file);
+
+/* Instead of closing, if one of them was changing it: lets go of the file, and not of memory. */
+void hv_file_abandon(hv_file *file);
+
+/* ---- For salvage ---- */
+
+/* Opens for reading a file that may be truncated, or have damaged map pages. Those are findings,
+ * and the keys under such pages are absent. */
+hopvec_status hv_file_open_damaged(const char *path, hv_findings *findings, hv_memory *memory,
+                                   hv_file **file);
+
+/* How many whole slots the file has. They count from 1. */
+uint32_t hv_file_slots(const hv_file *file);
+
+/* The slot of a key other than 0, or 0 if it is absent. */
+uint32_t hv_file_slot_of(hv_file *file, uint64_t key);
+
+/* `size` must be that of the file's blobs. */
+hopvec_status hv_file_read_slot(hv_file *file, uint32_t slot, void *buffer, size_t size);
 
 #endif

@@ -13,6 +13,10 @@
 #define HV_SLOTS_START ((uint64_t)HV_HEADER_COPIES * HV_HEADER_BYTES)
 #define HV_MAX_SLOTS (UINT32_MAX - 64)
 #define HV_MAX_ENTRIES (UINT32_MAX - 1023)
+#define HV_MAX_OLDER 24
+
+/* Of the middle copy's checksum, which every commit changes. */
+#define HV_HEADER_CHECKSUM_OFFSET (2 * HV_HEADER_BYTES - 8)
 
 /* Slots count from 1; 0 means none. */
 static inline uint64_t hv_slot_offset(uint32_t slot, size_t blob_bytes)
@@ -26,20 +30,36 @@ typedef struct hv_map_root {
     uint64_t checksum;
 } hv_map_root;
 
+/* Older commits, from `first` to `last`, that may have readers. Their slots are those that `maps`
+ * names, if it is known, and in any case none above `slots`. */
+typedef struct hv_older {
+    uint64_t first;
+    uint64_t last;
+    uint32_t slots;
+    bool has_maps;
+    hv_map_root maps[2];
+} hv_older;
+
 typedef struct hv_header {
     uint64_t generation; /* 0 before the first commit. */
     uint32_t blob_bytes;
     uint32_t slots;      /* The highest that this commit uses. */
     hv_map_root maps[2]; /* For even and odd keys. */
-    uint64_t checksum;   /* Only of a header that was read. */
+    uint64_t checksum;   /* Of a header that was read or sealed. */
     uint32_t meta_bytes;
     uint8_t meta[HV_FILE_MAX_META];
+    bool lists_older; /* False if its writer left no word of older commits. */
+    uint32_t older_count;
+    hv_older older[HV_MAX_OLDER];
 } hv_header;
 
 bool hv_is_blob_size(size_t bytes);
 
 /* Reads the newest intact copy. `*settled` tells whether all three are equal. */
 hopvec_status hv_header_read(int fd, const char *name, hv_header *header, bool *settled);
+
+/* Sets `checksum` to what the calls below will write. */
+void hv_header_seal(hv_header *header);
 
 /* The two steps of a commit, with a sync between them. They give 0 or an errno. */
 int hv_header_write_pair(int fd, const hv_header *header);

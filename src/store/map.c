@@ -116,7 +116,7 @@ void hv_map_set(hv_map *map, const hv_slots *slots, uint32_t entry, uint32_t slo
         atomic_store(&map->entries, entry + 1);
 }
 
-void hv_map_free(hv_map *map, hv_memory *memory)
+static void free_map(hv_map *map, hv_memory *memory)
 {
     hv_map_directory *directory = atomic_load(&map->directory);
     for (size_t chunk = 0; chunk < map->chunk_count; chunk++)
@@ -129,6 +129,12 @@ void hv_map_free(hv_map *map, hv_memory *memory)
     for (unsigned level = 0; level < HV_MAP_LEVELS; level++)
         hv_release(memory, map->levels[level].pages);
     memset(map, 0, sizeof *map);
+}
+
+void hv_maps_free(hv_map maps[2], hv_memory *memory)
+{
+    free_map(&maps[0], memory);
+    free_map(&maps[1], memory);
 }
 
 /* ---- Saving ---------------------------------------------------------------------------------- */
@@ -249,34 +255,54 @@ static void decode_branch(loader *load, unsigned level, size_t page, const uint8
     }
 }
 
-hopvec_status hv_map_load(hv_map *map, hv_slots *slots, const hv_header *header, unsigned parity,
-                          hv_map *previous, hv_slot_set *used)
+static hopvec_status load_page(loader *load, unsigned level, size_t page)
 {
-    const hv_map_root *root = &header->maps[parity];
+    uint8_t bytes[MAX_PAGE_BYTES];
+    HV_TRY(fetch_page(load, level, page, bytes));
+    if (level == 0)
+        return decode_leaf(load, page, bytes);
+    decode_branch(load, level, page, bytes);
+    return HOPVEC_OK;
+}
+
+static hopvec_status load_map(const hv_map_source *source, unsigned parity, hv_map *map,
+                              hv_slot_set *used)
+{
+    const hv_map_root *root = &source->roots[parity];
+    hv_slots *slots = source->slots;
     loader load = {.map = map,
-                   .previous = previous,
+                   .previous = source->previous ? &source->previous[parity] : NULL,
                    .slots = slots,
                    .used = used,
                    .shape = shape_of(slots, root->entries),
                    .parity = parity,
                    .entries = root->entries,
-                   .highest_slot = header->slots};
+                   .highest_slot = source->highest_slot};
     if (load.shape.height == 0)
         return HOPVEC_OK;
-    if (load.shape.pages[0] > header->slots)
+    if (load.shape.pages[0] > source->highest_slot)
         return HV_FAIL(HOPVEC_CORRUPT, "%s: the slot map is larger than the file", slots->name);
     HV_TRY(hv_map_reserve(map, slots, root->entries));
     map->levels[load.shape.height - 1].pages[0] = (hv_map_page){root->checksum, root->slot, false};
     for (unsigned level = load.shape.height; level-- > 0;) {
         for (size_t page = 0; page < load.shape.pages[level]; page++) {
-            uint8_t bytes[MAX_PAGE_BYTES];
-            HV_TRY(fetch_page(&load, level, page, bytes));
-            if (level == 0)
-                HV_TRY(decode_leaf(&load, page, bytes));
-            else
-                decode_branch(&load, level, page, bytes);
+            if (map->levels[level].pages[page].changed) /* Its parent could not be read. */
+                continue;
+            hopvec_status status = load_page(&load, level, page);
+            if (status == HOPVEC_OK)
+                continue;
+            if (!source->findings)
+                return status;
+            hv_found(source->findings, NULL);
         }
     }
     atomic_store(&map->entries, root->entries);
     return HOPVEC_OK;
+}
+
+hopvec_status hv_maps_load(const hv_map_source *source, hv_map maps[2], hv_slot_set *used)
+{
+    HV_TRY(hv_slot_set_reserve(used, source->slots->memory, source->highest_slot));
+    HV_TRY(load_map(source, 0, &maps[0], used));
+    return load_map(source, 1, &maps[1], used);
 }

@@ -4,6 +4,7 @@
 #ifndef HOPVEC_STORE_MAP_H
 #define HOPVEC_STORE_MAP_H
 
+#include "error.h"
 #include "store/header.h"
 #include "store/slots.h"
 #include "store/space.h"
@@ -50,15 +51,24 @@ static inline uint32_t hv_map_find(hv_map *map, uint64_t entry)
 hopvec_status hv_map_reserve(hv_map *map, const hv_slots *slots, uint32_t entries);
 void hv_map_set(hv_map *map, const hv_slots *slots, uint32_t entry, uint32_t slot);
 
-/* Fills an empty map with that of `header` for `parity`, and adds every slot that it names to
- * `used`. Pages that `previous` (may be NULL) already has are not read again. */
-hopvec_status hv_map_load(hv_map *map, hv_slots *slots, const hv_header *header, unsigned parity,
-                          hv_map *previous, hv_slot_set *used);
+/* A commit's two maps, to be loaded. */
+typedef struct hv_map_source {
+    hv_slots *slots;
+    const hv_map_root *roots;
+    uint32_t highest_slot;
+    hv_map *previous; /* Two maps whose pages need not be read again, or NULL. */
+    /* If set, a page that cannot be read is a finding, and the entries under it stay absent. */
+    hv_findings *findings;
+} hv_map_source;
+
+/* Fills two empty maps, and adds every slot that they name to `used`. The caller frees `maps` and
+ * `used`, also after a failure. */
+hopvec_status hv_maps_load(const hv_map_source *source, hv_map maps[2], hv_slot_set *used);
 
 /* Writes the changed pages. After a failure it can be called again. */
 hopvec_status hv_map_save(hv_map *map, hv_slots *slots, hv_space *space, unsigned parity,
                           hv_map_root *root);
 
-void hv_map_free(hv_map *map, hv_memory *memory);
+void hv_maps_free(hv_map maps[2], hv_memory *memory);
 
 #endif

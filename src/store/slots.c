@@ -1,6 +1,7 @@
 /* Slot I/O. A read takes a lock only if its slot is waiting in the batch. */
 #include "store/slots.h"
 
+#include "bytes.h"
 #include "error.h"
 #include "os/file.h"
 #include "store/header.h"
@@ -63,18 +64,60 @@ static void empty_batch(hv_slots *slots)
     pthread_mutex_unlock(&slots->mutex);
 }
 
+static int check_witness(int fd, hv_witness witness, bool *differs)
+{
+    uint8_t bytes[sizeof witness.value];
+    size_t got;
+    int error = hv_read_at(fd, bytes, sizeof bytes, witness.offset, &got);
+    *differs |= !error && (got < sizeof bytes || hv_load64(bytes) != witness.value);
+    return error;
+}
+
+static int look_for_overwriting(hv_slots *slots)
+{
+    int error = check_witness(slots->fd, slots->commit, &slots->overwritten);
+    if (error)
+        return error;
+    if (slots->last_write.offset)
+        return check_witness(slots->fd, slots->last_write, &slots->overwritten);
+    uint64_t size;
+    error = hv_size_of(slots->fd, &size);
+    slots->overwritten |= !error && size < slots->committed_bytes;
+    return error;
+}
+
+hopvec_status hv_slots_check_ours(hv_slots *slots)
+{
+    int error = slots->commit.offset && !slots->overwritten ? look_for_overwriting(slots) : 0;
+    if (error) {
+        hv_system_failure(error, slots->name, "read");
+        return HOPVEC_IO;
+    }
+    if (slots->overwritten)
+        return HV_FAIL(HOPVEC_IO,
+                       "%s: was overwritten or truncated while open for writing; " HV_SAVE_ADVICE,
+                       slots->name);
+    return HOPVEC_OK;
+}
+
 hopvec_status hv_slots_flush(hv_slots *slots)
 {
     uint64_t batched = load_batched(slots);
     if (count_of(batched) == 0)
         return HOPVEC_OK;
+    HV_TRY(hv_slots_check_ours(slots));
     uint64_t offset = hv_slot_offset(first_of(batched), slots->blob_bytes);
     size_t size = count_of(batched) * slots->blob_bytes;
     if (offset + size > atomic_load(&slots->file_bytes)) /* A failed write may grow it too. */
         atomic_store(&slots->file_bytes, offset + size);
     int error = hv_write_at(slots->fd, slots->batch, size, offset);
-    if (error)
+    if (error) {
+        if (slots->last_write.offset - offset < size) /* It may be torn now. */
+            slots->last_write.offset = 0;
         return hv_system_failure(error, slots->name, "write");
+    }
+    size_t last = size - slots->blob_bytes;
+    slots->last_write = (hv_witness){offset + last, hv_load64(slots->batch + last)};
     empty_batch(slots);
     return HOPVEC_OK;
 }

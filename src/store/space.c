@@ -3,7 +3,6 @@
 #include "store/space.h"
 
 #include "error.h"
-#include "store/header.h"
 
 #include <string.h>
 
@@ -43,6 +42,14 @@ uint32_t hv_slot_set_highest(const hv_slot_set *set)
     return (uint32_t)((count - 1) * 64 + bit);
 }
 
+hopvec_status hv_slot_set_fill(hv_slot_set *set, hv_memory *memory, uint32_t highest)
+{
+    HV_TRY(hv_slot_set_reserve(set, memory, highest));
+    memset(set->words, 0xff, highest / 64 * sizeof *set->words);
+    set->words[highest / 64] |= UINT64_MAX >> (63 - highest % 64);
+    return HOPVEC_OK;
+}
+
 static uint64_t word_of(const hv_slot_set *set, size_t word)
 {
     return word < set->count ? set->words[word] : 0;
@@ -66,7 +73,7 @@ static void drop_departed(hv_space *space)
     unsigned kept = 0;
     for (unsigned nth = 0; nth < space->hold_count; nth++) {
         hv_hold *hold = &space->holds[nth];
-        if (hv_lock_has_readers(space->lock, hold->first, hold->last)) {
+        if (hv_lock_has_readers(space->lock, hold->commits.first, hold->commits.last)) {
             space->holds[kept++] = *hold;
         } else {
             hv_slot_set_free(&hold->slots, space->memory);
@@ -77,30 +84,28 @@ static void drop_departed(hv_space *space)
     space->until_look = SLOTS_BETWEEN_LOOKS;
 }
 
-static void add_hold(hv_space *space, hv_hold hold)
+/* With no room it joins the newest hold, since the oldest are the likeliest to stay for good. */
+void hv_space_hold(hv_space *space, hv_hold hold)
 {
-    hv_hold *holds = space->holds;
     if (space->hold_count == HV_MAX_HOLDS)
         drop_departed(space);
-    if (space->hold_count == HV_MAX_HOLDS) { /* The oldest are the likeliest to stay. */
-        unite(&holds[0].slots, &holds[1].slots, space->memory);
-        holds[0].last = holds[1].last;
-        space->hold_count--;
-        memmove(holds + 1, holds + 2, (space->hold_count - 1) * sizeof *holds);
+    if (space->hold_count < HV_MAX_HOLDS) {
+        space->holds[space->hold_count++] = hold;
+        return;
     }
-    holds[space->hold_count++] = hold;
+    hv_hold *newest = &space->holds[HV_MAX_HOLDS - 1];
+    unite(&newest->slots, &hold.slots, space->memory);
+    newest->commits = (hv_older){.first = newest->commits.first,
+                                 .last = hold.commits.last,
+                                 .slots = hv_slot_set_highest(&newest->slots)};
 }
 
-hopvec_status hv_space_hold_unknown(hv_space *space, uint64_t generation, uint32_t slots)
+uint32_t hv_space_list_holds(hv_space *space, hv_older older[HV_MAX_HOLDS])
 {
-    if (generation < 2 || !hv_lock_has_readers(space->lock, 1, generation - 1))
-        return HOPVEC_OK;
-    hv_hold hold = {.first = 1, .last = generation - 1};
-    HV_TRY(hv_slot_set_reserve(&hold.slots, space->memory, slots));
-    for (size_t word = 0; word < hold.slots.count; word++) /* A new set has no spare words. */
-        hold.slots.words[word] = word < slots / 64 ? UINT64_MAX : UINT64_MAX >> (63 - slots % 64);
-    add_hold(space, hold);
-    return HOPVEC_OK;
+    drop_departed(space);
+    for (unsigned nth = 0; nth < space->hold_count; nth++)
+        older[nth] = space->holds[nth].commits;
+    return space->hold_count;
 }
 
 static uint64_t taken_in(const hv_space *space, size_t word)
@@ -155,10 +160,10 @@ hopvec_status hv_space_prepare(hv_space *space, const hv_slot_set *used, hv_slot
     return HOPVEC_OK;
 }
 
-void hv_space_advance(hv_space *space, hv_slot_set *next, uint64_t first, uint64_t last)
+void hv_space_advance(hv_space *space, hv_slot_set *next, const hv_older *former)
 {
-    if (first && hv_lock_has_readers(space->lock, first, last))
-        add_hold(space, (hv_hold){first, last, space->committed});
+    if (former && hv_lock_has_readers(space->lock, former->first, former->last))
+        hv_space_hold(space, (hv_hold){*former, space->committed});
     else
         hv_slot_set_free(&space->committed, space->memory);
     space->committed = *next;

@@ -5,8 +5,9 @@
 
 #include "memory.h"
 #include "os/lock.h"
+#include "store/header.h"
 
-#define HV_MAX_HOLDS 8
+#define HV_MAX_HOLDS (HV_MAX_OLDER - 1) /* A header lists them, and the commit before its own. */
 
 /* A set of slots. Bits beyond `count` words are clear. */
 typedef struct hv_slot_set {
@@ -14,10 +15,9 @@ typedef struct hv_slot_set {
     size_t count;
 } hv_slot_set;
 
-/* The slots of older commits, from `first` to `last`, that someone was reading when we looked. */
+/* The slots of older commits that someone was reading when we looked. */
 typedef struct hv_hold {
-    uint64_t first;
-    uint64_t last;
+    hv_older commits;
     hv_slot_set slots;
 } hv_hold;
 
@@ -47,8 +47,14 @@ static inline void hv_slot_set_add(hv_slot_set *set, uint32_t slot)
     set->words[slot / 64] |= (uint64_t)1 << slot % 64;
 }
 
-/* On opening, nothing is known of older commits: if they have readers, they hold all `slots`. */
-hopvec_status hv_space_hold_unknown(hv_space *space, uint64_t generation, uint32_t slots);
+/* Adds every slot up to `highest`. */
+hopvec_status hv_slot_set_fill(hv_slot_set *set, hv_memory *memory, uint32_t highest);
+
+/* Keeps a hold's slots from use until its readers have gone. Takes over its memory. */
+void hv_space_hold(hv_space *space, hv_hold hold);
+
+/* Lists the commits that still have readers, oldest first, and returns their number. */
+uint32_t hv_space_list_holds(hv_space *space, hv_older older[HV_MAX_HOLDS]);
 
 /* Where the next version of what is in slot `old` (or 0) goes: the same slot if this transaction
  * wrote it first, else the lowest free one. hv_space_move() takes it. */
@@ -60,9 +66,9 @@ void hv_space_move(hv_space *space, uint32_t old, uint32_t slot);
 /* A commit takes two steps so that the second cannot fail. `next` starts as a copy of `used`... */
 hopvec_status hv_space_prepare(hv_space *space, const hv_slot_set *used, hv_slot_set *next);
 
-/* ...and becomes the committed set. The former one stays held if commits from `first` to `last`
- * have readers; `first` is 0 if it is no older commit. */
-void hv_space_advance(hv_space *space, hv_slot_set *next, uint64_t first, uint64_t last);
+/* ...and becomes the committed set. The former one stays held if `former`, the commits that it
+ * belongs to, have readers. NULL means that it is no older commit's. */
+void hv_space_advance(hv_space *space, hv_slot_set *next, const hv_older *former);
 
 /* After a commit that may or may not have happened, both outcomes keep their slots. */
 void hv_space_freeze(hv_space *space, hv_slot_set *next);

@@ -73,7 +73,7 @@ static hopvec_status warm(hopvec_index *index, contents *model, const hopvec_job
 static bool cancel_once(long_call call, const contents *committed, unsigned threads, unsigned nth)
 {
     watcher seen = {.caller = pthread_self(), .cancel_at = nth};
-    hopvec_job job = {sizeof job, threads, watch, &seen};
+    hopvec_job job = {sizeof job, threads, .progress = watch, .progress_context = &seen};
     contents model = *committed;
     hopvec_index *index = open_index("file", false);
     change_randomly(index, &model, IDS, 10, 3);

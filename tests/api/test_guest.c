@@ -189,14 +189,15 @@ static int sync_after_a_search(int fd)
 static void searches_go_on_during_commit_save_and_compact(void **state)
 {
     (void)state;
-    static const hv_io waiting = {pread, pwrite, sync_after_a_search, ftruncate};
+    static const hv_io waiting = {pread, pwrite, sync_after_a_search, ftruncate,
+                                  sync_after_a_search};
     contents model = {0};
     hopvec_index *index = during_sync.index = evicting_index("file", &model);
     hv_io_replace(&waiting);
     require_ok(hopvec_commit(index, NULL, 0));
     require_ok(hopvec_save(index, "saved", NULL));
     require_ok(hopvec_compact(index, NULL));
-    require(during_sync.searches == 6);
+    require(during_sync.searches == 2 + 4 + 3);
     hopvec_close(index);
 }
 
@@ -226,7 +227,7 @@ static void a_batch_of_more_than_2_to_the_31_floats(void **state)
                      MAP_PRIVATE | MAP_FIXED, fd, 0) != MAP_FAILED);
     float *vectors = (float *)array;
     uint64_t *ids = allocate(rows, sizeof *ids), total = 0;
-    hopvec_job job = {sizeof job, 1, stop_at_once, &total};
+    hopvec_job job = {sizeof job, .progress = stop_at_once, .progress_context = &total};
     hopvec_index *index = create_index(NULL, (uint32_t)dim);
     vectors[rows * dim - 1] = NAN;
     require_error(hopvec_add_batch(index, ids, vectors, rows, dim, &job, &added), HOPVEC_INVALID,

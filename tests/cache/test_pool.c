@@ -16,6 +16,7 @@ typedef struct rig {
     pthread_mutex_t writer;
     uint32_t stored[NODES];
     unsigned writes;
+    void (*during_io)(struct rig *);
 } rig;
 
 static bool always(void *owner, uint32_t node)
@@ -27,12 +28,16 @@ static bool always(void *owner, uint32_t node)
 
 static hopvec_status read_number(void *owner, uint32_t node, uint8_t *record)
 {
+    if (((rig *)owner)->during_io)
+        ((rig *)owner)->during_io(owner);
     memcpy(record, &((rig *)owner)->stored[node], sizeof(uint32_t));
     return HOPVEC_OK;
 }
 
 static hopvec_status write_number(void *owner, uint32_t node, const uint8_t *record)
 {
+    if (((rig *)owner)->during_io)
+        ((rig *)owner)->during_io(owner);
     memcpy(&((rig *)owner)->stored[node], record, sizeof(uint32_t));
     ((rig *)owner)->writes++;
     return HOPVEC_OK;
@@ -189,6 +194,68 @@ static void shrinking_writes_back_when_it_must(void **state)
         require(touch(test, node, HV_ACCESS_NORMAL) == node + 1);
 }
 
+static void require_cache_unlocked(rig *test)
+{
+    for (unsigned tries = 0; pthread_mutex_trylock(&test->cache->lock) != 0; tries++) {
+        require(tries < 5000);
+        sleep_microseconds(1000);
+    }
+    pthread_mutex_unlock(&test->cache->lock);
+}
+
+/* The other pool needs all that the budget has, and so at last the frames of dirty records. */
+static void another_pools_records_are_written_outside_the_caches_lock(void **state)
+{
+    rig *test = *state;
+    hv_pool *other = hv_allocate_zeroed(&test->memory, 1, sizeof *other);
+    for (uint32_t node = 0; node < 300; node++)
+        change(test, node, node + 1);
+    require(test->writes == 0);
+    test->during_io = require_cache_unlocked;
+    require_ok(hv_pool_attach(other, test->cache, &test->memory, RECORD_BYTES, &(hv_source){0}));
+    require_ok(hv_pool_reserve(other, NODES));
+    for (uint32_t node = 0; node < 400; node++) {
+        uint8_t *record;
+        require_ok(hv_pool_begin_change(other, node, true, &record));
+        hv_pool_end_change(other, node);
+    }
+    require(test->writes == 300);
+    hv_pool_detach(other);
+    hv_release(&test->memory, other);
+}
+
+static pthread_t shrinker;
+
+static void *shrink(void *test)
+{
+    require_ok(hopvec_cache_resize(((rig *)test)->cache, HOPVEC_MIN_CACHE_BYTES));
+    return NULL;
+}
+
+/* The record that is being read lies in the slab that the other thread wants. */
+static void shrink_meanwhile(rig *test)
+{
+    test->during_io = NULL;
+    require(pthread_create(&shrinker, NULL, shrink, test) == 0);
+    while (!test->pool.leaving)
+        sleep_microseconds(100);
+    require_cache_unlocked(test);
+}
+
+static void nobody_waits_for_a_read_under_the_caches_lock(void **state)
+{
+    rig *test = *state;
+    uint32_t node = 0;
+    hv_pin pin;
+    while (hv_slab_fits(&test->pool) || test->pool.unused_frames > 1)
+        touch(test, node++, HV_ACCESS_NORMAL);
+    test->during_io = shrink_meanwhile;
+    require_ok(hv_pool_pin(&test->pool, node, HV_ACCESS_NORMAL, &pin));
+    hv_pool_unpin(&test->pool, &pin);
+    pthread_join(shrinker, NULL);
+    require(touch(test, node, HV_ACCESS_NORMAL) == node);
+}
+
 static void the_baseline_policy_discards_everything(void **state)
 {
     rig *test = *state;
@@ -209,6 +276,8 @@ int main(int argc, char **argv)
         pool_test(changes_are_written_back_by_the_writer_alone),
         pool_test(shrinking_keeps_the_recent_and_the_changed),
         pool_test(shrinking_writes_back_when_it_must),
+        pool_test(another_pools_records_are_written_outside_the_caches_lock),
+        pool_test(nobody_waits_for_a_read_under_the_caches_lock),
         pool_test(the_baseline_policy_discards_everything),
     };
     return run_scratch_tests(tests, argc, argv);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -201,6 +202,68 @@ static void check_finds_damage(void **state)
     assert_fails("check index --json", 1, "index");
 }
 
+/* Flips a bit in the record of the point whose two floats have these upper halves. */
+static void damage_points(const char *upper_halves)
+{
+    size_t size;
+    char *contents = read_bytes("index", &size);
+    size_t at = 0;
+    while (memcmp(contents + at, upper_halves, 4) != 0)
+        assert_true((at += 64) + 4 <= size);
+    contents[at + 8] ^= 1;
+    write_bytes("index", contents, size);
+    free(contents);
+}
+
+static void check_lists_all_damage_and_salvage_keeps_the_rest(void **state)
+{
+    (void)state;
+    build_points();
+    damage_points("\x40\x40\x80\x40"); /* 3, 4 */
+    damage_points("\xa0\x40\x40\x41"); /* 5, 12 */
+    assert_fails("check index", 1, "id 30.");
+    assert_fails("check index", 1, "id 18446744073709551615.");
+    assert_fails("check index", 1, "2 faults");
+    assert_fails("export index out.csv", 1, "id 30. Remove or replace that; or 'hopvec salvage'");
+    assert_fails("salvage index index", 1, "exists");
+
+    const char *report = output_of("salvage index new --json");
+    assert_json(report);
+    assert_contains(report, "{\"id\":30,\"message\":");
+    assert_contains(report, "{\"id\":18446744073709551615,\"message\":");
+    assert_contains(report, "\"saved\":2,\"lost\":2,\"unknown\":0");
+    assert_string_equal(output_of("export new -"), "id,v0,v1\n10,1,0\n20,0,2\n");
+    assert_contains(output_of("salvage index newer"), "id 30 is lost");
+
+    output_of("add index points.csv");
+    assert_points_are_intact();
+}
+
+static void check_goes_on_where_opening_stops(void **state)
+{
+    (void)state;
+    size_t size;
+    build_points();
+    damage_points("\x40\x40\x80\x40");
+    free(read_bytes("index", &size));
+    assert_int_equal(truncate("index", (off_t)size - 1), 0);
+    assert_fails("info index", 1, "hopvec salvage");
+    assert_fails("check index", 1, "truncated");
+    assert_fails("check index", 1, "id 30 is lost");
+    assert_contains(output_of("salvage index new --json"), "\"saved\":3,\"lost\":1,");
+}
+
+static void an_export_is_no_wider_than_the_index(void **state)
+{
+    (void)state;
+    struct stat status;
+    build_points();
+    assert_int_equal(chmod("index", 0600), 0);
+    output_of("export index out.npy --ids ids.txt");
+    assert_true(stat("out.npy", &status) == 0 && (status.st_mode & 077) == 0);
+    assert_true(stat("ids.txt", &status) == 0 && (status.st_mode & 077) == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +275,9 @@ int main(void)
         in_scratch_folder(an_interrupted_build_cleans_up),
         in_scratch_folder(a_second_writer_is_refused_but_readers_are_not),
         in_scratch_folder(check_finds_damage),
+        in_scratch_folder(check_lists_all_damage_and_salvage_keeps_the_rest),
+        in_scratch_folder(check_goes_on_where_opening_stops),
+        in_scratch_folder(an_export_is_no_wider_than_the_index),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,9 +6,11 @@
 
 #include "os/lines.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define MEGABYTE ((size_t)1 << 20)
@@ -19,9 +21,13 @@ typedef struct machine {
     size_t granted_bytes; /* How much of an advised area becomes large at the first touch. */
     bool can_collapse;
     bool disabled_for_process;
+    size_t
+        pool_pages_barred; /* By the cgroup, from the end of a mapping. Touching one is SIGBUS. */
+    bool cannot_populate;  /* Before Linux 5.14. */
 
     size_t mapped_bytes;
     int last_advice;
+    char *pool_end;
 } machine;
 
 static machine fake;
@@ -44,6 +50,7 @@ static void *fake_mmap(size_t size, int flags)
         if ((size_t)1 << (flags >> 26 & 63) != fake.pool_page || size > fake.pool_bytes)
             return MAP_FAILED;
         describe(start, size, 0, 0, size);
+        fake.pool_end = start + size;
     }
     fake.mapped_bytes += size;
     return start;
@@ -56,8 +63,17 @@ static int fake_munmap(void *start, size_t size)
     return 0;
 }
 
+static int fake_touch(const void *address)
+{
+    errno = EFAULT;
+    return (const char *)address < fake.pool_end - fake.pool_pages_barred * fake.pool_page ? 0 : -1;
+}
+
 static int fake_madvise(void *start, size_t size, int advice)
 {
+    errno = EINVAL;
+    if (advice == 23) /* MADV_POPULATE_WRITE */
+        return fake.cannot_populate ? -1 : fake_touch((char *)start + size - 1);
     fake.last_advice = advice;
     size_t large = size < fake.granted_bytes ? size : fake.granted_bytes;
     if (advice != MADV_HUGEPAGE)
@@ -70,6 +86,7 @@ static int fake_madvise(void *start, size_t size, int advice)
 #define mmap(at, size, protection, flags, file, offset) fake_mmap(size, flags)
 #define munmap fake_munmap
 #define madvise fake_madvise
+#define uname(buffer) fake_touch(buffer)
 #define prctl(...) ((int)fake.disabled_for_process)
 #define sysconf(name) ((long)fake.base_page)
 #define hv_open_lines(lines, path) hv_open_lines(lines, &(path)[1])
@@ -167,6 +184,46 @@ static void the_pool_serves_until_it_is_empty(void **state)
     expect_refusal("lacks 2 free pages of 2048 kB");
 }
 
+static void a_cgroup_bars_pages_that_the_pool_has(void **state)
+{
+    (void)state;
+    boot((machine){.base_page = 4096, .pool_page = 2 * MEGABYTE, .pool_bytes = 8 * MEGABYTE},
+         2 * MEGABYTE, DISABLED);
+    for (int is_old = 0; is_old < 2; is_old++) {
+        fake.cannot_populate = is_old;
+        for (fake.pool_pages_barred = 2; fake.pool_pages_barred; fake.pool_pages_barred--) {
+            assert_int_equal(obtained(HOPVEC_PAGES_AUTO), 4096);
+            expect_refusal("cgroup");
+        }
+        assert_int_equal(obtained(HOPVEC_PAGES_AUTO), 2 * MEGABYTE);
+    }
+}
+
+static void the_setting_of_the_page_size_overrules_the_general_one(void **state)
+{
+    (void)state;
+    static const char *const general[] = {DISABLED, ENABLED};
+    static const char *const own[] = {
+        "always inherit madvise [never]", "always [inherit] madvise never",
+        "always inherit [madvise] never", "[always] inherit madvise never"};
+    for (size_t on = 0; on < 2; on++) {
+        for (size_t nth = 0; nth < 4; nth++) {
+            bool enabled = nth == 1 ? on : nth > 1;
+            boot((machine){.base_page = 4096,
+                           .pool_page = 2 * MEGABYTE,
+                           .granted_bytes = enabled ? SIZE_MAX : 0},
+                 2 * MEGABYTE, general[on]);
+            plant("sys/kernel/mm/transparent_hugepage/hugepages-2048kB/enabled", "%s\n", own[nth]);
+            if (enabled)
+                assert_int_equal(obtained(HOPVEC_PAGES_REQUIRE), 2 * MEGABYTE);
+            else
+                expect_refusal(nth ? "transparent_hugepage/enabled" : "hugepages-2048kB/enabled");
+            fake.pool_bytes = enabled ? 0 : 4 * MEGABYTE;
+            assert_int_equal(obtained(HOPVEC_PAGES_AUTO), 2 * MEGABYTE);
+        }
+    }
+}
+
 static void power_with_the_hash_mmu(void **state)
 {
     (void)state;
@@ -197,10 +254,15 @@ static void nothing_but_base_pages(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        tree_test(transparent_pages_granted),  tree_test(advice_ignored),
-        tree_test(transparent_pages_disabled), tree_test(the_pool_serves_until_it_is_empty),
-        tree_test(power_with_the_hash_mmu),    tree_test(arm_whose_transparent_pages_are_too_large),
+        tree_test(transparent_pages_granted),
+        tree_test(advice_ignored),
+        tree_test(transparent_pages_disabled),
+        tree_test(the_pool_serves_until_it_is_empty),
+        tree_test(power_with_the_hash_mmu),
+        tree_test(arm_whose_transparent_pages_are_too_large),
         tree_test(nothing_but_base_pages),
+        tree_test(a_cgroup_bars_pages_that_the_pool_has),
+        tree_test(the_setting_of_the_page_size_overrules_the_general_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

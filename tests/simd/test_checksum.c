@@ -1,6 +1,9 @@
 /* The checksum: its pinned values, and the kinds of damage that it must catch. */
 #include "fixtures.h"
 
+#include "bytes.h"
+#include "checksum.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -151,6 +154,18 @@ static void zeros_differ_by_seed_and_size(void **state)
     expect_distinct(values, COUNT_OF(values));
 }
 
+static void the_seed_follows_from_the_checksum(void **state)
+{
+    (void)state;
+    const hv_kernels *kernels = hv_kernels_at(0);
+    fill_bytes(record, RECORD_BYTES);
+    for (size_t size = 0; size < RECORD_BYTES; size += 37) {
+        uint64_t seed = hv_mix(size), unseeded = kernels->checksum(record, size, 0);
+        assert_int_equal(hv_checksum_seed(kernels->checksum(record, size, seed), unseeded, size),
+                         seed);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +175,7 @@ int main(void)
         cmocka_unit_test(flips_in_one_lane_do_not_cancel),
         cmocka_unit_test(moved_and_zeroed_pieces_show),
         cmocka_unit_test(zeros_differ_by_seed_and_size),
+        cmocka_unit_test(the_seed_follows_from_the_checksum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,14 +1,16 @@
 add_subdirectory(../support ${PROJECT_BINARY_DIR}/tests/support)
 
-add_library(hopvec_store_support STATIC blobs.c sample.c)
+add_library(hopvec_store_support STATIC anatomy.c blobs.c sample.c)
 target_link_libraries(hopvec_store_support PUBLIC hopvec_support PRIVATE hopvec_warnings)
 
-foreach(name file sharing faults power_loss damage fixture)
+foreach(name file sharing faults power_loss damage mending salvage fixture)
   hopvec_add_test(test_store_${name} SOURCES test_${name}.c LIBRARIES hopvec_store_support
                   LABELS store)
 endforeach()
-hopvec_add_test(test_store_processes SOURCES test_processes.c LIBRARIES hopvec_store_support
-                LABELS store native)
+foreach(name processes operators)
+  hopvec_add_test(test_store_${name} SOURCES test_${name}.c LIBRARIES hopvec_store_support
+                  LABELS store native)
+endforeach()
 
 target_compile_definitions(test_store_fixture PRIVATE
                            FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

@@ -1,9 +1,11 @@
-/* A libFuzzer target for everything that reads an index file. Every checksum is zero here, so
- * damage gets past them all. An input picks a sample with its first byte, and patches it with each
- * six that follow: a slot, an offset of two bytes, a manner, and a value of two bytes. */
+/* A libFuzzer target for everything that reads an index file, salvage included. Checksums depend on
+ * their seed alone here, so damage gets past them all. An input picks a sample with its first byte,
+ * and may cut it short. It patches it with each six bytes that follow: a slot, an offset of two
+ * bytes, a manner, and a value of two bytes. */
 #include "store/sample.h"
 
 #include "bytes.h"
+#include "checksum.h"
 #include "kernels.h"
 #include "store/header.h"
 #include "support/faults.h"
@@ -15,6 +17,8 @@
 
 #define PATCH_BYTES 6
 #define HEADER_FIELD_BYTES 224 /* Up to the end of the metadata. */
+#define OLDER_OFFSET 2688
+#define OLDER_BYTES 64 /* The count of older commits, and the first of them. */
 
 const hv_kernels *__real_hv_kernels_at(size_t nth);
 const hv_kernels *__wrap_hv_kernels_at(size_t nth);
@@ -25,12 +29,16 @@ static struct {
     size_t size;
 } samples[SAMPLE_KINDS];
 
+static void absorb_nothing(uint64_t lanes[HV_CHECKSUM_LANES], const uint8_t *stripes, size_t count)
+{
+    (void)lanes;
+    (void)stripes;
+    (void)count;
+}
+
 static uint64_t no_checksum(const void *data, size_t size, uint64_t seed)
 {
-    (void)data;
-    (void)size;
-    (void)seed;
-    return 0;
+    return hv_checksum_with(absorb_nothing, data, size, seed);
 }
 
 const hv_kernels *__wrap_hv_kernels_at(size_t nth)
@@ -55,6 +63,8 @@ static void patch(uint8_t *image, size_t size, const uint8_t *how)
     if (how[0] < 224) /* Half of the time among the links, which come first. */
         at = image + hv_slot_offset(how[0] % slots + 1, blob_bytes) +
              offset % (how[3] & 4 ? blob_bytes - 3 : 192);
+    else if (how[0] >= 248)
+        at = image + OLDER_OFFSET + offset % OLDER_BYTES;
     uint8_t *word = at - (at - image) % 4;
     if (how[3] % 4 == 0)
         *at = (uint8_t)value;
@@ -78,7 +88,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             contents model;
             make_sample(path, kind, &model);
             samples[kind].bytes = read_file(path, &samples[kind].size);
-            require(hv_load64(samples[kind].bytes + HV_HEADER_BYTES - 8) == 0);
+            require(hv_load64(samples[kind].bytes + HV_HEADER_BYTES - 8) ==
+                    no_checksum(samples[kind].bytes, HV_HEADER_BYTES - 8, 0));
             unlink(path);
         }
     }
@@ -91,6 +102,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         patch(image, file_bytes, data + at);
     for (size_t copy = 1; copy < HV_HEADER_COPIES; copy++)
         memcpy(image + copy * HV_HEADER_BYTES, image, HV_HEADER_BYTES);
+    if (data[0] >= 192) /* By 17ths of its slots. */
+        file_bytes -= (file_bytes - HV_SLOTS_START) * (data[0] / SAMPLE_KINDS % 16 + 1) / 17;
     write_file(path, image, file_bytes);
     free(image);
     exercise_file(path);

@@ -3,7 +3,9 @@
 
 #include "support/faults.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define ROOM 256 /* For results. */
 
@@ -98,8 +100,38 @@ static void change_in_every_way(workout *run)
         survived(run, hopvec_check(run->index, NULL));
 }
 
+static void *allocate_modestly(void *context, size_t size)
+{
+    return allocated_bytes() + size > 32 << 20 ? NULL : counting_allocator.allocate(context, size);
+}
+
+/* Returns the number of ids saved. A truncated file cannot refute the sizes that its header claims,
+ * so forged ones end at the allocator. */
+static uint64_t salvage_soundly(const char *path)
+{
+    hopvec_allocator modest = counting_allocator;
+    hopvec_options options = {sizeof options, .cache_bytes = 16 << 20, .allocator = &modest};
+    hopvec_salvage_stats stats = HOPVEC_SALVAGE_STATS_INIT;
+    char copy[1200];
+    modest.allocate = allocate_modestly;
+    snprintf(copy, sizeof copy, "%s-salvaged", path);
+    hopvec_status status = hopvec_salvage(path, copy, &options, NULL, &stats);
+    if (status != HOPVEC_OK) {
+        require(status == HOPVEC_CORRUPT || status == HOPVEC_NEWER_FORMAT ||
+                status == HOPVEC_NO_MEMORY);
+        require(!file_exists(copy));
+        return 0;
+    }
+    hopvec_index *index = open_index(copy, true);
+    require_ok(hopvec_check(index, NULL));
+    require(hopvec_count(index) <= stats.saved && unlink(copy) == 0);
+    hopvec_close(index);
+    return stats.saved;
+}
+
 bool exercise_file(const char *path)
 {
+    uint64_t saved = salvage_soundly(path);
     hopvec_options options = HOPVEC_OPTIONS_INIT;
     workout run = {0};
     options.allocator = &counting_allocator;
@@ -109,6 +141,7 @@ bool exercise_file(const char *path)
         run.dim = hopvec_dim(run.index);
         run.vector = allocate(run.dim, sizeof(float));
         run.sound = survived(&run, hopvec_check(run.index, NULL));
+        require(!run.sound || saved == hopvec_count(run.index));
         read_in_every_way(&run);
         change_in_every_way(&run);
         hopvec_close(run.index);

@@ -14,8 +14,8 @@ hopvec_options sample_options(unsigned kind);
  * number 3. With no path it fills only the model. */
 void make_sample(const char *path, unsigned kind, contents *model);
 
-/* Reads and changes a file in every way. Each call may refuse it, but only as damaged, and none
- * may if hopvec_check() passed. Returns whether that did. */
+/* Salvages, reads and changes a file in every way. Each call may refuse it, but only as damaged,
+ * and none may if hopvec_check() passed. Returns whether that did. */
 bool exercise_file(const char *path);
 
 #endif

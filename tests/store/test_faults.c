@@ -1,6 +1,8 @@
 /* Fails the nth allocation, read, write, sync and host callback of each call, for every n: once,
  * and from then on. The call must say so, lose nothing, leak nothing, and work when repeated. */
 #include "support/contents.h"
+
+#include "error.h"
 #include "support/faults.h"
 #include "support/host.h"
 
@@ -209,6 +211,25 @@ static hopvec_status save(trial *run)
     return hopvec_save(run->index, "saved", NULL);
 }
 
+static void note_damage(void *noted, const uint64_t *id, const char *message)
+{
+    (void)id;
+    require(*(bool *)noted || strstr(message, "could not read"));
+    *(bool *)noted = true;
+}
+
+/* It takes a failed read for a bad sector, and goes on. */
+static hopvec_status salvage(trial *run)
+{
+    bool met_damage = false;
+    hopvec_job job = {sizeof job, .damage = note_damage, .damage_context = &met_damage};
+    hopvec_status status = hopvec_salvage(run->path, "saved", &run->options, &job, NULL);
+    if (status != HOPVEC_OK || !met_damage)
+        return status;
+    require(unlink("saved") == 0);
+    return HV_FAIL(HOPVEC_IO, "it reported damage");
+}
+
 static hopvec_status compact(trial *run)
 {
     return hopvec_compact(run->index, NULL);
@@ -224,17 +245,15 @@ static void require_whole_or_absent(const char *path, const contents *model)
 
 static void after_create(trial *run)
 {
-    require(!run->index);
-    if (run->path) {
-        require_whole_or_absent(run->path, &run->now);
+    require(!run->index && count_files(".") == 0);
+    if (run->path)
         write_file(run->path, "", 0);
-    }
     start_from_nothing(run);
 }
 
 static void after_save(trial *run)
 {
-    require_whole_or_absent("saved", &run->now);
+    require(count_files(".") == (run->path != NULL));
 }
 
 /* Only a failed sync or header, or a failed load of the compacted file, may call for a rollback. */
@@ -255,7 +274,11 @@ static void after_commit(trial *run)
 
 static void after_rollback(trial *run)
 {
+    uint64_t count;
+    bool contained;
     require_error(hopvec_check(run->index, NULL), HOPVEC_IO, "rollback");
+    require_error(hopvec_try_count(run->index, &count), HOPVEC_IO, "rollback");
+    require_error(hopvec_try_contains(run->index, 1, &contained), HOPVEC_IO, "rollback");
     require_ok(hopvec_rollback(run->index));
 }
 
@@ -284,6 +307,7 @@ static const operation operations[] = {
     {"create", create, start_from_nothing, after_create},
     /* Those below need a store. */
     {"open", reopen, close_index, NULL},
+    {"salvage", salvage, NULL, after_save},
     {"rollback", rollback, make_changes, after_rollback},
     {"refresh", refresh, miss_a_commit, after_refresh},
     {"refresh after compaction", refresh, miss_a_compaction, after_refresh},

@@ -39,7 +39,7 @@ static void change_run(hv_file *file, versions *now, size_t blob_bytes, size_t r
 static void run_model(size_t blob_bytes, unsigned steps)
 {
     enum {
-        READERS = 11 /* More than the writer tracks separately. */
+        READERS = HV_MAX_OLDER + 4 /* More than the writer tracks separately. */
     };
     versions *all = allocate(READERS + 2, sizeof *all), *now = all + READERS, *committed = now + 1;
     hv_file *readers[READERS], *file = create_blobs("file", blob_bytes);
@@ -106,7 +106,8 @@ static void a_commit_costs_its_change_and_two_syncs(void **state)
     take_call_count(FAULT_WRITE);
     hv_file *file = create_blobs("file", BLOB);
     commit_version(file, 20000, 1);
-    require(take_call_count(FAULT_SYNC) == 2 && take_call_count(FAULT_WRITE) < 40);
+    /* A new file is synced with no name, then with each of two, and then its folder is. */
+    require(take_call_count(FAULT_SYNC) == 4 && take_call_count(FAULT_WRITE) < 40);
     hv_file_close(file);
     uint64_t size = file_size("file");
     hv_file *reader = open_blobs("file", true);
@@ -227,7 +228,8 @@ static int stutter_sync(int fd)
 static void signals_and_short_transfers_are_retried(void **state)
 {
     (void)state;
-    static const hv_io stutter = {stutter_read, stutter_write, stutter_sync, ftruncate};
+    static const hv_io stutter = {stutter_read, stutter_write, stutter_sync, ftruncate,
+                                  stutter_sync};
     hv_io_replace(&stutter);
     hv_file *file = create_blobs("file", BLOB);
     commit_version(file, 100, 1);

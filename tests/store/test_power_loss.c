@@ -2,7 +2,9 @@
  *
  * Each sector of a write that no sync has covered is kept, dropped or garbled at random, which
  * includes every reordering. A failed sync gives up on its writes for good, as Linux does. A new
- * name is durable only once its folder is synced. */
+ * name is sure to be durable only once its folder is synced, but may be so at once. A file's link
+ * count is durable only after a full sync of the file: as on btrfs, or on ext4 without a journal, a
+ * name that leads to a file last synced with no links leads to an empty one. */
 #include "support/contents.h"
 
 #include "os/file.h"
@@ -30,6 +32,7 @@ typedef struct event {
     bool pending;
     size_t durable_at;       /* The sync that covered it. */
     int named, name_saved;   /* Which file the path names, in memory and on disk; or -1. */
+    unsigned linked;         /* A bit for each file that has a link count on disk. */
     unsigned oldest, newest; /* The commits that may survive. */
 } event;
 
@@ -39,7 +42,9 @@ static struct {
     ino_t inodes[MAX_FILES];
     int kept_open[MAX_FILES]; /* So that no inode number is used twice. */
     int files;
+    const char *path;
     int name_saved;
+    unsigned linked;
     unsigned syncs, failing_sync;
     unsigned oldest, newest;
     contents commits[MAX_COMMITS];
@@ -75,8 +80,9 @@ static event *record(int file, size_t offset, const void *data, size_t size)
                     .data = data ? memcpy(allocate(size, 1), data, size) : NULL,
                     .pending = true,
                     .durable_at = NEVER,
-                    .named = stat("file", &status) == 0 ? number_of(status.st_ino) : -1,
+                    .named = stat(tape.path, &status) == 0 ? number_of(status.st_ino) : -1,
                     .name_saved = tape.name_saved,
+                    .linked = tape.linked,
                     .oldest = tape.oldest,
                     .newest = tape.newest};
     return next;
@@ -110,6 +116,31 @@ static int taped_sync(int fd)
     return fails ? -1 : 0;
 }
 
+static int taped_sync_all(int fd)
+{
+    struct stat status;
+    int result = taped_sync(fd), file = file_of(fd);
+    if (result == 0 && file >= 0 && fstat(fd, &status) == 0 && status.st_nlink > 0)
+        tape.linked |= 1u << file;
+    return result;
+}
+
+static void start_tape(const char *path, unsigned failing_sync)
+{
+    static const hv_io taped = {pread, taped_write, taped_sync, taped_truncate, taped_sync_all};
+    memset(&tape, 0, sizeof tape);
+    tape.path = path;
+    tape.name_saved = -1;
+    tape.failing_sync = failing_sync;
+    hv_io_replace(&taped);
+}
+
+static void stop_tape(void)
+{
+    record(-1, 0, NULL, 0);
+    faults_reset(false);
+}
+
 /* After a failed commit: rolls back, or as after a kill, opens the file again. */
 static hopvec_index *recover(hopvec_index *index, bool reopens, contents *model)
 {
@@ -126,12 +157,8 @@ static hopvec_index *recover(hopvec_index *index, bool reopens, contents *model)
 
 static void run_workload(unsigned failing_sync, bool reopens)
 {
-    static const hv_io taped = {pread, taped_write, taped_sync, taped_truncate};
     contents model = {0};
-    memset(&tape, 0, sizeof tape);
-    tape.name_saved = -1;
-    tape.failing_sync = failing_sync;
-    hv_io_replace(&taped);
+    start_tape("file", failing_sync);
     hopvec_index *index = create_index("file", 4);
     for (unsigned commit = 1; commit <= 6; commit++) {
         change_randomly(index, &model, IDS, commit == 1 ? IDS : 6, commit);
@@ -151,8 +178,7 @@ static void run_workload(unsigned failing_sync, bool reopens)
         }
     }
     hopvec_close(index);
-    record(-1, 0, NULL, 0);
-    faults_reset(false);
+    stop_tape();
 }
 
 static size_t replay(const event *change, bool durable, unsigned odds, uint8_t *image, size_t size,
@@ -186,6 +212,7 @@ static void cut_power(size_t last, uint64_t seed)
         require(moment->oldest == 0);
         return;
     }
+    require(moment->linked >> file & 1);
     size_t size = 0;
     for (const event *change = tape.events; change <= moment; change++)
         if (change->file == file)
@@ -200,12 +227,11 @@ static void cut_power(size_t last, uint64_t seed)
     hopvec_close(index);
 }
 
-static void cut_power_everywhere(unsigned failing_sync, bool reopens, unsigned tries)
+static void cut_power_everywhere(const char *workload, unsigned tries)
 {
-    run_workload(failing_sync, reopens);
     for (size_t last = 0; last < tape.count; last++) {
         for (unsigned nth = 0; nth < tries; nth++) {
-            describe_case("failing sync %u, reopens %d, event %zu, try %u", failing_sync, reopens,
+            describe_case("%s, failing sync %u, event %zu, try %u", workload, tape.failing_sync,
                           last, nth);
             cut_power(last, last * 1000 + nth);
         }
@@ -214,23 +240,46 @@ static void cut_power_everywhere(unsigned failing_sync, bool reopens, unsigned t
         free(tape.events[nth].data);
     while (tape.files)
         close(tape.kept_open[--tape.files]);
-    require(unlink("file") == 0);
+    require(unlink(tape.path) == 0);
 }
 
 static void power_fails_at_any_moment(void **state)
 {
     (void)state;
-    cut_power_everywhere(0, false, scaled(30, 2));
+    run_workload(0, false);
+    cut_power_everywhere("commits", scaled(30, 2));
 }
 
 static void power_fails_after_a_failed_sync(void **state)
 {
     (void)state;
-    /* The first two are hopvec_create()'s. These cover three commits, the compaction and one more.
+    /* The first four are hopvec_create()'s. These cover three commits, the compaction and one more.
      */
-    for (unsigned sync = scaled(3, 10); sync <= 12; sync++)
-        for (unsigned reopens = 0; reopens < scaled(2, 1); reopens++)
-            cut_power_everywhere(sync, reopens, scaled(3, 1));
+    for (unsigned sync = scaled(5, 12); sync <= 15; sync++) {
+        for (unsigned reopens = 0; reopens < scaled(2, 1); reopens++) {
+            run_workload(sync, reopens);
+            cut_power_everywhere(reopens ? "reopening" : "rolling back", scaled(3, 1));
+        }
+    }
+}
+
+static void power_fails_during_a_copy(void **state)
+{
+    (void)state;
+    contents model = {0};
+    hopvec_index *index = create_index("file", 4);
+    change_randomly(index, &model, IDS, IDS, 1);
+    require_ok(commit_number(index, 1));
+    for (int salvages = 0; salvages < 2; salvages++) {
+        start_tape("copy", 0);
+        tape.commits[tape.newest = 1] = model;
+        require_ok(salvages ? hopvec_salvage("file", "copy", NULL, NULL, NULL)
+                            : hopvec_save(index, "copy", NULL));
+        tape.oldest = 1;
+        stop_tape();
+        cut_power_everywhere(salvages ? "salvage" : "save", scaled(30, 4));
+    }
+    hopvec_close(index);
 }
 
 int main(int argc, char **argv)
@@ -238,6 +287,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         scratch_test(power_fails_at_any_moment),
         scratch_test(power_fails_after_a_failed_sync),
+        scratch_test(power_fails_during_a_copy),
+        portable_test(power_fails_during_a_copy),
     };
     return run_scratch_tests(tests, argc, argv);
 }

@@ -339,8 +339,6 @@ static void a_closed_standard_stream_is_not_reused(void **state)
     child_join(&process);
 }
 
-#define in_both_ways(test) scratch_test(test), portable_test(test)
-
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {

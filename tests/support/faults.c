@@ -85,7 +85,7 @@ static int faulty_sync(int fd)
 
 void faults_reset(bool real_syncs)
 {
-    static const hv_io faulty_io = {faulty_read, faulty_write, faulty_sync, ftruncate};
+    static const hv_io faulty_io = {faulty_read, faulty_write, faulty_sync, ftruncate, faulty_sync};
     hv_io_replace(&faulty_io);
     syncs_are_real = real_syncs;
     fault_disarm();

@@ -47,6 +47,8 @@ int enter_portable_scratch(void **state);
 #define portable_test(test)                                                                        \
     ((struct CMUnitTest){#test " (portable)", test, enter_portable_scratch, leave_scratch, NULL})
 
+#define in_both_ways(test) scratch_test(test), portable_test(test)
+
 /* Runs the tests whose names match the first argument, or all. */
 #define run_scratch_tests(tests, argc, argv)                                                       \
     (cmocka_set_test_filter((argc) > 1 ? (argv)[1] : NULL),                                        \

@@ -7,6 +7,7 @@ from .errors import (
     BusyError,
     ClosedError,
     CorruptError,
+    Damage,
     Error,
     ExistsError,
     FullError,
@@ -22,6 +23,7 @@ from .errors import (
     UnsupportedError,
 )
 from .index import Index, kernels
+from .recovery import Salvage, salvage
 from .stats import Stats
 
 __version__ = _version
@@ -33,6 +35,7 @@ __all__ = [
     "ClosedError",
     "CorruptError",
     "Cursor",
+    "Damage",
     "Error",
     "ExistsError",
     "FullError",
@@ -44,9 +47,11 @@ __all__ = [
     "NoMemoryError",
     "NotFoundError",
     "ReadOnlyError",
+    "Salvage",
     "Stats",
     "StorageError",
     "UncommittedWarning",
     "UnsupportedError",
     "kernels",
+    "salvage",
 ]

@@ -28,3 +28,9 @@ class Cache:
 
     def stats(self) -> CacheStats:
         return CacheStats(*_core.cache_stats(self._capsule))
+
+
+def cache_arguments(cache: Cache | None, cache_bytes: int | None) -> tuple[object, int]:
+    if cache is not None and not isinstance(cache, Cache):
+        raise TypeError("cache must be a hopvec.Cache; for a size, use cache_bytes")
+    return cache and cache._capsule, option("cache_bytes", cache_bytes, sys.maxsize)

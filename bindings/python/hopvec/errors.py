@@ -1,6 +1,15 @@
 """One exception for each status of the library, with its message."""
 
 import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Damage(NamedTuple):
+    """One piece of damage. `id` is the id whose vector it costs, if any is known."""
+
+    id: int | None
+    message: str
 
 
 class Error(Exception):
@@ -28,7 +37,9 @@ class StorageError(Error, OSError):
 
 
 class CorruptError(Error):
-    """Not an index, or a damaged one."""
+    """Not an index, or a damaged one. From check(), `damage` lists all of it."""
+
+    damage: Sequence[Damage] = ()
 
 
 class NewerFormatError(Error):
@@ -85,6 +96,11 @@ _BY_STATUS: dict[int, type[Error]] = {
     10: ExistsError,
     12: UnsupportedError,
 }
+
+
+class DamageList(list[Damage]):
+    def note(self, id: int | None, message: bytes) -> None:
+        self.append(Damage(id, os.fsdecode(message)))
 
 
 def from_status(status: int, message: bytes) -> Error:

@@ -34,9 +34,18 @@ from ._convert import (
     to_rows,
 )
 from ._progress import Progress, Report, reporting
-from .cache import Cache
+from .cache import Cache, cache_arguments
 from .cursor import Cursor
-from .errors import ClosedError, InvalidError, MissingIdError, NotFoundError, UncommittedWarning
+from .errors import (
+    ClosedError,
+    CorruptError,
+    DamageList,
+    Error,
+    InvalidError,
+    MissingIdError,
+    NotFoundError,
+    UncommittedWarning,
+)
 from .stats import Stats
 
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -50,10 +59,21 @@ def kernels() -> list[str]:
     return [str(name) for name in itertools.takewhile(bool, names)]
 
 
-def _cache_arguments(cache: Cache | None, cache_bytes: int | None) -> tuple[object, int]:
-    if cache is not None and not isinstance(cache, Cache):
-        raise TypeError("cache must be a hopvec.Cache; for a size, use cache_bytes")
-    return cache and cache._capsule, option("cache_bytes", cache_bytes, sys.maxsize)
+def _same_width(ids: Ids, distances: Floats, found: list[int]) -> tuple[Ids, Floats]:
+    """Cuts rows to the shortest. They differ only if matches came or went during the call.
+
+    The shortest then has every match that was there throughout, so longer rows lose only others.
+    """
+    width = min(found, default=ids.shape[1])
+    if width == ids.shape[1]:
+        return ids, distances
+    shortest = ids[found.index(width), :width].copy()
+    for row, count in enumerate(found):
+        if count > width:
+            passing = np.flatnonzero(~np.isin(ids[row, :count], shortest))[width - count :]
+            ids[row, :width] = np.delete(ids[row, :count], passing)
+            distances[row, :width] = np.delete(distances[row, :count], passing)
+    return ids[:, :width].copy(), distances[:, :width].copy()
 
 
 class Index(_core.Handle):
@@ -90,7 +110,7 @@ class Index(_core.Handle):
             sketches,
             option("ef_construction", ef_construction),
             integer("seed", seed, 0, MAX_UINT64),
-            *_cache_arguments(cache, cache_bytes),
+            *cache_arguments(cache, cache_bytes),
             pages,
             False,
             kernel,
@@ -122,7 +142,7 @@ class Index(_core.Handle):
             True,
             0,
             0,
-            *_cache_arguments(cache, cache_bytes),
+            *cache_arguments(cache, cache_bytes),
             pages,
             read_only,
             kernel,
@@ -161,15 +181,18 @@ class Index(_core.Handle):
         threads: int = 1,
         report: Report | None = None,
     ) -> tuple[Ids, Floats]:
-        shape = len(queries), min(integer("k", k, 0, MAX_UINT64), len(self))
-        ids, distances = np.empty(shape, np.uint64), np.empty(shape, np.float32)
-        found = np.zeros(len(queries), np.uintp)
-        self._search_into(request, queries, ids, distances, found, threads, report)
-        # Rows differ only if the matches changed during the call.
-        width = min(found.tolist(), default=shape[1])
-        if width < shape[1]:
-            return ids[:, :width].copy(), distances[:, :width].copy()
-        return ids, distances
+        k = integer("k", k, 0, MAX_UINT64)
+        # k may be far too large to allocate. One spare place shows if the index has grown.
+        room = min(k, len(self) + (len(queries) > 0))
+        while True:
+            shape = len(queries), room
+            ids, distances = np.empty(shape, np.uint64), np.empty(shape, np.float32)
+            found = np.zeros(len(queries), np.uintp)
+            self._search_into(request, queries, ids, distances, found, threads, report)
+            counts = found.tolist()
+            if room == k or room not in counts:
+                return _same_width(ids, distances, counts)
+            room = min(k, 2 * max(room, len(self)))  # A writer has filled it.
 
     def _search_general(
         self,
@@ -306,9 +329,14 @@ class Index(_core.Handle):
             self._compact(report)
 
     def check(self, progress: Progress = False) -> None:
-        """Reads every record and validates the graph. Raises CorruptError at the first fault."""
-        with reporting(progress, "check") as report:
-            self._check(report)
+        """Reads every record and validates the graph. A CorruptError lists all `damage`."""
+        damage = DamageList()
+        try:
+            with reporting(progress, "check") as report:
+                self._check(report, damage.note)
+        except CorruptError as error:
+            error.damage = list(damage)
+            raise
 
     def warm(self, progress: Progress = False) -> None:
         """Loads records ahead of traffic, until all are in or the cache is full."""
@@ -324,7 +352,7 @@ class Index(_core.Handle):
         return Stats(**self._stats())
 
     def _warn_of_loss(self) -> None:
-        with suppress(ClosedError):
+        with suppress(Error):  # An index that refuses all work must still close.
             if self._can_lose_changes and self._stats()["uncommitted"]:
                 message = f"{self.path}: closing discards changes; commit() or rollback() first"
                 warnings.warn(message, UncommittedWarning, stacklevel=3)

@@ -51,18 +51,27 @@ bool refuse_reentry(const handle_object *handle)
     return false;
 }
 
-bool call_begin(library_call *call, handle_object *handle, PyObject *filter, PyObject *progress)
+static bool begin_use(handle_object *handle)
 {
     if (!handle->open) {
         raise_closed("the index is closed");
         return false;
     }
+    forget_forked_users(handle);
     if (handle->users > 0 && refuse_reentry(handle))
         return false;
     handle->users++;
+    return true;
+}
+
+bool call_begin(library_call *call, handle_object *handle, PyObject *filter, PyObject *progress)
+{
+    if (handle && !begin_use(handle))
+        return false;
     call->handle = handle;
     call->filter = filter == Py_None ? NULL : filter;
     call->progress = progress == Py_None ? NULL : progress;
+    call->damage = NULL;
     call->thread = pthread_self();
     call->filtered = 0;
     call->next_filter_poll = 0;
@@ -75,7 +84,8 @@ bool call_begin(library_call *call, handle_object *handle, PyObject *filter, PyO
 bool call_end(library_call *call, hopvec_status status)
 {
     PyEval_RestoreThread(call->python_thread);
-    call->handle->users--;
+    if (call->handle)
+        call->handle->users--;
     if (call->stopped)
         return false;
     if (status != HOPVEC_OK)
@@ -83,21 +93,25 @@ bool call_end(library_call *call, hopvec_status status)
     return status == HOPVEC_OK;
 }
 
-/* Takes the GIL to run signal handlers, then `function` if not NULL. Returns the truth of its
- * result, and stops the call if anything raises. */
-static bool run_python(library_call *call, PyObject *function, const char *format,
-                       unsigned long long first, unsigned long long second)
+/* Takes the GIL to run signal handlers, then `function` if not NULL, with the tuple of `format`.
+ * Returns the truth of its result, and stops the call if anything raises. */
+static bool run_python(library_call *call, PyObject *function, const char *format, ...)
 {
     PyEval_RestoreThread(call->python_thread);
     callback_frame frame = {call->handle, innermost};
     innermost = &frame;
     int truth = -1;
-    if (!call->handle->open) {
+    if (call->handle && !call->handle->open) {
         raise_closed("the index was closed during this call");
     } else if (PyErr_CheckSignals() == 0) {
         truth = 1;
         if (function) {
-            PyObject *result = PyObject_CallFunction(function, format, first, second);
+            va_list values;
+            va_start(values, format);
+            PyObject *args = Py_VaBuildValue(format, values);
+            va_end(values);
+            PyObject *result = args ? PyObject_Call(function, args, NULL) : NULL;
+            Py_XDECREF(args);
             truth = result ? PyObject_IsTrue(result) : -1;
             Py_XDECREF(result);
         }
@@ -126,7 +140,8 @@ bool call_progress(void *context, uint64_t done, uint64_t total)
 {
     library_call *call = context;
     if (!call->stopped && is_due(&call->next_progress_poll))
-        run_python(call, call->progress, "KK", done, total);
+        run_python(call, call->progress, "(KK)", (unsigned long long)done,
+                   (unsigned long long)total);
     return !call->stopped;
 }
 
@@ -139,15 +154,35 @@ hopvec_job call_job(library_call *call, uint32_t threads)
     return job;
 }
 
+static void call_damage(void *context, const uint64_t *id, const char *message)
+{
+    library_call *call = context;
+    if (call->stopped)
+        return;
+    if (id)
+        run_python(call, call->damage, "(Ky)", (unsigned long long)*id, message);
+    else
+        run_python(call, call->damage, "(Oy)", Py_None, message);
+}
+
+hopvec_job call_damage_job(library_call *call, uint32_t threads, PyObject *damage)
+{
+    hopvec_job job = call_job(call, threads);
+    call->damage = damage;
+    job.damage = call_damage;
+    job.damage_context = call;
+    return job;
+}
+
 bool call_filter(void *context, uint64_t id)
 {
     library_call *call = context;
     if (atomic_load_explicit(&call->stopped, memory_order_relaxed))
         return false;
     if (call->filter)
-        return run_python(call, call->filter, "(K)", id, 0);
+        return run_python(call, call->filter, "(K)", (unsigned long long)id);
     if (pthread_equal(call->thread, pthread_self()) &&
         ++call->filtered % IDS_BETWEEN_CLOCK_READS == 0 && is_due(&call->next_filter_poll))
-        return run_python(call, NULL, NULL, 0, 0);
+        return run_python(call, NULL, NULL);
     return true;
 }

@@ -19,13 +19,15 @@ typedef struct handle_object {
     hopvec_index *index;
     bool open; /* False from the start of close(), while `index` may still have users. */
     size_t users;
+    unsigned long forks; /* The value of `fork_count` when `users` was right. */
     cursor_object *cursors;
 } handle_object;
 
 typedef struct library_call {
-    handle_object *handle;
-    PyObject *filter;   /* Borrowed, or NULL. A call with a filter has one thread. */
-    PyObject *progress; /* Borrowed, or NULL. */
+    handle_object *handle; /* NULL for a call that needs no index. */
+    PyObject *filter;      /* Borrowed, or NULL. A call with a filter has one thread. */
+    PyObject *progress;    /* Borrowed, or NULL. */
+    PyObject *damage;      /* Borrowed, or NULL. */
     PyThreadState *python_thread;
     pthread_t thread;
     atomic_bool stopped; /* A callback or a signal handler raised; the exception is pending. */
@@ -42,6 +44,10 @@ bool call_end(library_call *call, hopvec_status status);
 
 /* A job that reports progress, and stops for Ctrl-C or close(). */
 hopvec_job call_job(library_call *call, uint32_t threads);
+
+/* The same, and it calls damage(id or None, message as bytes). */
+hopvec_job call_damage_job(library_call *call, uint32_t threads, PyObject *damage);
+
 bool call_progress(void *context, uint64_t done, uint64_t total);
 
 /* Applies the call's filter, if any. Once the call is stopped it rejects every id, which hastens
@@ -75,6 +81,13 @@ PyObject *handle_search(handle_object *self, PyObject *const *args, Py_ssize_t c
 PyObject *handle_search_into(handle_object *self, PyObject *args);
 PyObject *handle_open_cursor(handle_object *self, PyObject *args);
 void close_cursors(handle_object *handle);
+
+/* One more in a forked child than in its parent. */
+extern unsigned long fork_count;
+
+/* Call it before using `users`. The parent's other threads do not exist in a forked child, so their
+ * calls never end, and their cursors are left as they were. */
+void forget_forked_users(handle_object *handle);
 
 /* The cast that a method table needs. */
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))

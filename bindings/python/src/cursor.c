@@ -12,15 +12,34 @@ struct cursor_object {
     cursor_object **link; /* The pointer to this cursor in the list. */
 };
 
-static void close_cursor(cursor_object *self)
+unsigned long fork_count;
+
+static void unlist_cursor(cursor_object *self)
 {
-    hopvec_cursor *cursor = self->cursor;
-    if (!cursor)
-        return;
     self->cursor = NULL;
     *self->link = self->next;
     if (self->next)
         self->next->link = self->link;
+}
+
+void forget_forked_users(handle_object *handle)
+{
+    if (handle->forks == fork_count)
+        return;
+    handle->forks = fork_count;
+    handle->users = 0;
+    for (cursor_object *cursor = handle->cursors; cursor; cursor = cursor->next)
+        if (cursor->busy)
+            unlist_cursor(cursor);
+}
+
+static void close_cursor(cursor_object *self)
+{
+    forget_forked_users(self->handle);
+    hopvec_cursor *cursor = self->cursor;
+    if (!cursor)
+        return;
+    unlist_cursor(self);
     /* As a user, so that the index outlasts it. */
     handle_object *handle = self->handle;
     handle->users++;

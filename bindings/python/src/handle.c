@@ -45,6 +45,7 @@ static PyObject *handle_open(handle_object *self, PyObject *args)
     options.read_only = read_only;
 
     hopvec_index *index = NULL;
+    forget_forked_users(self);
     self->users++;
     PyThreadState *thread = PyEval_SaveThread();
     hopvec_status status = parse_names(metric, vector_type, pages, &options);
@@ -85,6 +86,7 @@ static PyObject *handle_close(handle_object *self, PyObject *Py_UNUSED(args))
 {
     if (refuse_reentry(self))
         return NULL;
+    forget_forked_users(self);
     self->open = false;
     if (!wait_for_users(self))
         return NULL;
@@ -184,8 +186,9 @@ static PyObject *handle_contains(handle_object *self, PyObject *args)
     library_call call;
     if (!PyArg_ParseTuple(args, "K", &id) || !call_begin(&call, self, NULL, NULL))
         return NULL;
-    bool contained = hopvec_contains(self->index, id);
-    call_end(&call, HOPVEC_OK);
+    bool contained = false;
+    if (!call_end(&call, hopvec_try_contains(self->index, id, &contained)))
+        return NULL;
     return PyBool_FromLong(contained);
 }
 
@@ -195,9 +198,8 @@ static Py_ssize_t handle_length(PyObject *object)
     library_call call;
     if (!call_begin(&call, self, NULL, NULL))
         return -1;
-    uint64_t count = hopvec_count(self->index);
-    call_end(&call, HOPVEC_OK);
-    return (Py_ssize_t)count;
+    uint64_t count = 0;
+    return call_end(&call, hopvec_try_count(self->index, &count)) ? (Py_ssize_t)count : -1;
 }
 
 /* _list_ids_into(position, ids) returns the next position and the number found. */
@@ -281,9 +283,16 @@ static PyObject *handle_compact(handle_object *self, PyObject *progress)
     return run_job(self, progress, hopvec_compact);
 }
 
-static PyObject *handle_check(handle_object *self, PyObject *progress)
+/* _check(progress, damage): calls damage(id, message) for each fault. */
+static PyObject *handle_check(handle_object *self, PyObject *args)
 {
-    return run_job(self, progress, hopvec_check);
+    PyObject *progress, *damage;
+    library_call call;
+    if (!PyArg_ParseTuple(args, "OO", &progress, &damage) ||
+        !call_begin(&call, self, NULL, progress))
+        return NULL;
+    hopvec_job job = call_damage_job(&call, 1, damage);
+    return finish(&call, hopvec_check(self->index, &job));
 }
 
 static PyObject *handle_warm(handle_object *self, PyObject *progress)
@@ -359,7 +368,7 @@ static PyMethodDef handle_methods[] = {
     {"_refresh", METHOD(handle_refresh), METH_NOARGS, NULL},
     {"_save", METHOD(handle_save), METH_VARARGS, NULL},
     {"_compact", METHOD(handle_compact), METH_O, NULL},
-    {"_check", METHOD(handle_check), METH_O, NULL},
+    {"_check", METHOD(handle_check), METH_VARARGS, NULL},
     {"_warm", METHOD(handle_warm), METH_O, NULL},
     {"_resize_cache", METHOD(handle_resize_cache), METH_VARARGS, NULL},
     {"_stats", METHOD(handle_stats), METH_NOARGS, NULL},

@@ -65,7 +65,38 @@ static PyObject *kernel_name(PyObject *Py_UNUSED(module), PyObject *args)
     return Py_BuildValue("z", hopvec_kernel_name((size_t)nth));
 }
 
+/* salvage(damaged, path, cache, cache_bytes, threads, progress, damage) gives (saved, unknown). */
+static PyObject *salvage(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *damaged, *path = NULL;
+    PyObject *target, *cache, *progress, *damage;
+    Py_ssize_t cache_bytes;
+    unsigned threads;
+    if (!PyArg_ParseTuple(args, "yOOnIOO", &damaged, &target, &cache, &cache_bytes, &threads,
+                          &progress, &damage))
+        return NULL;
+    if (target != Py_None && !PyArg_Parse(target, "y", &path))
+        return NULL;
+    hopvec_options options = HOPVEC_OPTIONS_INIT;
+    hopvec_salvage_stats stats = HOPVEC_SALVAGE_STATS_INIT;
+    options.cache = cache == Py_None ? NULL : PyCapsule_GetPointer(cache, CACHE_CAPSULE);
+    options.cache_bytes = (size_t)cache_bytes;
+    library_call call;
+    if (PyErr_Occurred() || !call_begin(&call, NULL, NULL, progress))
+        return NULL;
+    hopvec_job job = call_damage_job(&call, threads, damage);
+    if (!call_end(&call, hopvec_salvage(damaged, path, &options, &job, &stats)))
+        return NULL;
+    return Py_BuildValue("KK", (unsigned long long)stats.saved, (unsigned long long)stats.unknown);
+}
+
+static void count_fork(void)
+{
+    fork_count++;
+}
+
 static PyMethodDef functions[] = {
+    {"salvage", salvage, METH_VARARGS, NULL},
     {"cache_create", cache_create, METH_VARARGS, NULL},
     {"cache_resize", cache_resize, METH_VARARGS, NULL},
     {"cache_stats", cache_stats, METH_O, NULL},
@@ -84,6 +115,8 @@ PyMODINIT_FUNC PyInit__core(void);
 
 PyMODINIT_FUNC PyInit__core(void)
 {
+    if (pthread_atfork(NULL, NULL, count_fork) != 0)
+        return PyErr_NoMemory();
     PyObject *module = search_init() ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddType(module, &handle_type) != 0 ||
                    PyModule_AddType(module, &cursor_type) != 0 ||

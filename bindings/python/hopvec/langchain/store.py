@@ -21,9 +21,10 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.vectorstores import VectorStore
 from langchain_core.vectorstores.utils import maximal_marginal_relevance
 
-from .._convert import Metric, VectorType
+from .._convert import Metric, VectorType, option
 from ..errors import ClosedError, CorruptError, Error, InvalidError, ReadOnlyError
 from ..index import Index
+from . import _forks
 from ._documents import Documents
 
 MetadataFilter: TypeAlias = Mapping[str, Any] | Callable[[Document], bool] | None
@@ -33,6 +34,16 @@ RELEVANCE: dict[str, Callable[[float], float]] = {
     "ip": lambda distance: -distance,
     "l2": lambda distance: 1.0 / (1.0 + distance),
 }
+
+
+def refuse_unknown(arguments: Mapping[str, Any]) -> None:
+    """Other stores' `where` or `namespace`, if ignored, would give everyone's documents."""
+    unknown = [name for name, value in arguments.items() if value is not None]
+    if unknown:
+        raise TypeError(
+            f"HopvecVectorStore does not take {', '.join(map(repr, unknown))} here; "
+            "it selects documents by their metadata, with filter="
+        )
 
 
 class Hit(NamedTuple):
@@ -68,7 +79,7 @@ class HopvecVectorStore(VectorStore):
         self._cache_bytes = cache_bytes
         self._read_only = read_only
         self._threads = threads
-        self._lock = threading.RLock()
+        self._lock = _forks.quiet_lock() if read_only else threading.RLock()
         self._closed = False
         self._index: Index | None = None
         self._index_path = None if path is None else Path(path).absolute() / "vectors.hopvec"
@@ -138,9 +149,19 @@ class HopvecVectorStore(VectorStore):
         return self._embedding
 
     def add_documents(
-        self, documents: list[Document], ids: Sequence[str | None] | None = None, **kwargs: Any
+        self,
+        documents: list[Document],
+        ids: Sequence[str | None] | None = None,
+        *,
+        batch_size: int | None = None,
+        **kwargs: Any,
     ) -> list[str]:
-        """Adds documents, replacing any with the same id. Those without an id get a UUID."""
+        """Adds documents, replacing any with the same id. Those without an id get a UUID.
+
+        They are embedded `batch_size` at a time, or all at once, and added all or not at all.
+        """
+        refuse_unknown(kwargs)
+        step = option("batch_size", batch_size) or len(documents)
         if ids is not None and len(ids) != len(documents):
             raise InvalidError(f"there are {len(ids)} ids, but {len(documents)} documents")
         given = [None] * len(documents) if ids is None else ids
@@ -153,7 +174,9 @@ class HopvecVectorStore(VectorStore):
             for name, document in zip(names, documents, strict=True)
         }
         if latest:
-            vectors = self._embedding.embed_documents([d.page_content for d in latest.values()])
+            texts = [document.page_content for document in latest.values()]
+            batches = (texts[start : start + step] for start in range(0, len(texts), step))
+            vectors = [row for batch in batches for row in self._embedding.embed_documents(batch)]
             with self._using(writing=True):
                 self._write(latest, vectors)
         return names
@@ -189,17 +212,21 @@ class HopvecVectorStore(VectorStore):
         if metadatas and len(metadatas) != len(texts):
             raise InvalidError(f"there are {len(metadatas)} metadatas, but {len(texts)} texts")
         pairs = zip(texts, metadatas or [{}] * len(texts), strict=True)
-        return self.add_documents([Document(text, metadata=data) for text, data in pairs], ids)
+        documents = [Document(text, metadata=data) for text, data in pairs]
+        return self.add_documents(documents, ids, **kwargs)
 
     def delete(
         self, ids: list[str] | None = None, filter: Mapping[str, Any] | None = None, **kwargs: Any
     ) -> bool:
         """Deletes by ids or by a metadata filter; `filter={}` deletes everything."""
+        refuse_unknown(kwargs)
         if (ids is None) == (filter is None) or isinstance(ids, str):
             raise InvalidError("delete takes either a list of ids or a filter")
         with self._using(writing=True):
             documents = self._documents
-            numbers = documents.matching(filter or {}) if ids is None else documents.numbers_of(ids)
+            numbers = (
+                documents.numbers_of(ids or []) if filter is None else documents.matching(filter)
+            )
             with documents.database:
                 documents.delete(numbers)
             self._retire(numbers)
@@ -211,8 +238,18 @@ class HopvecVectorStore(VectorStore):
             return [document for document in found if document]
 
     def _search(
-        self, vector: list[float], k: int, filter: MetadataFilter, ef: int | None
+        self,
+        vector: list[float],
+        k: int,
+        filter: MetadataFilter,
+        ef: int | None,
+        *,
+        score_threshold: float | None = None,
+        verbose: bool = False,  # A retriever passes on what was meant for its own callbacks.
+        **kwargs: Any,
     ) -> list[Hit]:
+        refuse_unknown(kwargs)
+
         def passes(number: int) -> bool:
             document = self._documents.get(number)
             return document is not None and (not callable(filter) or filter(document))
@@ -222,7 +259,11 @@ class HopvecVectorStore(VectorStore):
         with database:
             database.execute("BEGIN")
             database.execute("SELECT 1 FROM documents LIMIT 1").fetchall()
-            allow = None if not filter or callable(filter) else self._documents.matching(filter)
+            allow = (
+                None
+                if filter is None or callable(filter) or filter == {}
+                else self._documents.matching(filter)
+            )
             if self._index is None:
                 return []
             if self._read_only:
@@ -234,7 +275,11 @@ class HopvecVectorStore(VectorStore):
                 found = self._index.search(vector, k, ef, allow, filter=passes)
                 documents = [self._documents.get(number) for number in found[0].tolist()]
         rows = zip(documents, found[1].tolist(), found[0].tolist(), strict=True)
-        return [Hit(document, distance, number) for document, distance, number in rows if document]
+        hits = [Hit(document, distance, number) for document, distance, number in rows if document]
+        if score_threshold is None:
+            return hits
+        relevance = self._select_relevance_score_fn()
+        return [hit for hit in hits if relevance(hit.distance) >= score_threshold]
 
     def similarity_search_with_score_by_vector(
         self,
@@ -246,7 +291,8 @@ class HopvecVectorStore(VectorStore):
     ) -> list[tuple[Document, float]]:
         """The score is the index's distance: smaller is nearer."""
         with self._using():
-            return [(hit.document, hit.distance) for hit in self._search(embedding, k, filter, ef)]
+            hits = self._search(embedding, k, filter, ef, **kwargs)
+        return [(hit.document, hit.distance) for hit in hits]
 
     def similarity_search_with_score(
         self, query: str, k: int = 4, filter: MetadataFilter = None, **kwargs: Any
@@ -281,7 +327,7 @@ class HopvecVectorStore(VectorStore):
         **kwargs: Any,
     ) -> list[Document]:
         with self._using():
-            hits = self._search(embedding, max(k, fetch_k), filter, ef)
+            hits = self._search(embedding, max(k, fetch_k), filter, ef, **kwargs)
             if self._index is None:
                 return []
             rows = [self._index.get(hit.number).tolist() for hit in hits]

@@ -1,0 +1,16 @@
+# What a release wrote, and what it declared, must never be changed or regenerated.
+cmake_minimum_required(VERSION 3.18)
+file(STRINGS ${SOURCE}/tests/released/SHA256SUMS lines)
+file(GLOB_RECURSE unlisted RELATIVE ${SOURCE} ${SOURCE}/tests/store/fixtures/*
+     ${SOURCE}/tests/released/[0-9]*/*)
+foreach(line IN LISTS lines)
+  string(REGEX MATCH "^([0-9a-f]+)  (.*)$" line "${line}")
+  file(SHA256 ${SOURCE}/${CMAKE_MATCH_2} sum)
+  if(NOT sum STREQUAL CMAKE_MATCH_1)
+    message(FATAL_ERROR "${CMAKE_MATCH_2} is not as it was released")
+  endif()
+  list(REMOVE_ITEM unlisted ${CMAKE_MATCH_2})
+endforeach()
+if(unlisted)
+  message(FATAL_ERROR "missing from tests/released/SHA256SUMS: ${unlisted}")
+endif()
