@@ -39,7 +39,7 @@ static hopvec_status check_store_is_current(hopvec_index *index)
 bool hv_mend_after(hopvec_index *index, hopvec_status *status, unsigned *mends)
 {
     uint32_t node = *status == HOPVEC_CORRUPT ? hv_take_damaged_node() : HV_NONE;
-    if (node == HV_NONE || !index->store.get || ++*mends > MAX_MENDS)
+    if (node == HV_NONE || index->broken || !index->store.get || ++*mends > MAX_MENDS)
         return false;
     *status = check_store_is_current(index);
     if (*status == HOPVEC_OK)
