@@ -240,8 +240,8 @@ bool hv_record_vector_is_sound(const hv_layout *layout, const hv_record *record,
     double norm = hv_squared_length(scratch, layout->dim), recorded = record->size;
     if (layout->metric == HOPVEC_METRIC_COSINE)
         recorded = 1 / (recorded * recorded);
-    return isfinite(norm) && record->size >= 0 && record->size <= largest_size &&
-           fabs(norm - recorded) <= norm / 64;
+    return isfinite(norm) && isfinite(record->step) && isfinite(record->least) &&
+           record->size >= 0 && record->size <= largest_size && fabs(norm - recorded) <= norm / 64;
 }
 
 void hv_record_clear_lane(const hv_layout *layout, hv_record *record, unsigned lane)

@@ -92,7 +92,8 @@ void hv_record_init_from(const hv_layout *layout, const hv_record *source, hv_re
 void hv_record_get_vector(const hv_layout *layout, const hv_record *record, float *vector);
 bool hv_record_same_vector(const hv_layout *layout, const hv_record *one, const hv_record *other);
 
-/* Whether the vector is finite and has its recorded length. `scratch` has room for it. */
+/* Whether its numbers are finite and the vector has its recorded length. `scratch` has room for it.
+ */
 bool hv_record_vector_is_sound(const hv_layout *layout, const hv_record *record, float *scratch);
 
 void hv_record_clear_lane(const hv_layout *layout, hv_record *record, unsigned lane);

@@ -217,6 +217,28 @@ static void impossible_links(void **state)
     free(image);
 }
 
+static void numbers_that_are_not_finite(void **state)
+{
+    (void)state;
+    for (unsigned kind = 0; kind < SAMPLE_KINDS; kind++) {
+        contents model;
+        size_t size;
+        make_sample("file", kind, &model);
+        uint8_t *image = read_file("file", &size);
+        blob record;
+        uint64_t key = 2;
+        hv_file *file = open_blobs("file", true);
+        while (!load_blob(file, key, &record))
+            key += 2;
+        hv_file_close(file);
+        for (size_t at = offsetof(hv_record, size); at <= offsetof(hv_record, least); at += 4)
+            require(!forge_word(image, size, key, at, 0x7fc00000) &&
+                    !forge_word(image, size, key, at, 0x7f800000));
+        require(unlink("file") == 0);
+        free(image);
+    }
+}
+
 static void any_word_under_a_valid_checksum(void **state)
 {
     (void)state;
@@ -247,6 +269,7 @@ int main(int argc, char **argv)
         scratch_test(truncation_under_an_open_handle),
         scratch_test(stale_and_misplaced_slots),
         scratch_test(impossible_links),
+        scratch_test(numbers_that_are_not_finite),
         scratch_test(any_word_under_a_valid_checksum),
     };
     return run_scratch_tests(tests, argc, argv);

@@ -92,6 +92,7 @@ def test_what_langchain_itself_passes_is_taken(store):
     assert texts(store.similarity_search("20", k=1)) == ["21"]
     for kind, arguments in [
         ("similarity_score_threshold", {"score_threshold": 0.9}),
+        ("similarity", {"k": 1, "fetch_k": 5}),
         ("mmr", {"k": 1, "fetch_k": 2, "lambda_mult": 1.0}),
     ]:
         retriever = store.as_retriever(search_type=kind, search_kwargs=arguments)

@@ -224,6 +224,19 @@ def test_damage_is_reported_and_the_table_can_be_dropped(db, path, damage):
     assert rows(again, "SELECT * FROM sqlite_master") == []
 
 
+@pytest.mark.parametrize("cure", ["DELETE FROM v", "UPDATE v SET vector = '[1,2,3,4,5,6,7,8]'"])
+def test_a_damaged_record_names_its_row_and_stops_no_write(db, path, cure):
+    contents = fill(db, range(100, 150))
+    db.execute("UPDATE v_records SET data = zeroblob(length(data)) WHERE key = 2")
+    again = connect(path)
+    contents |= fill(again, range(150, 160))
+    with pytest.raises(apsw.CorruptError, match=r"id 100\b"):
+        one(again, "SELECT hopvec_check('v')")
+    again.execute(f"{cure} WHERE rowid = 100")
+    del contents[100]
+    assert_holds(again, contents | ({100: blob(range(1, 9))} if "UPDATE" in cure else {}))
+
+
 def test_defensive_mode_guards_the_shadow_tables(db, path):
     db = connect(path)
     db.config(apsw.SQLITE_DBCONFIG_DEFENSIVE, 1)

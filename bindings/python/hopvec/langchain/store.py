@@ -21,7 +21,7 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.vectorstores import VectorStore
 from langchain_core.vectorstores.utils import maximal_marginal_relevance
 
-from .._convert import Metric, VectorType, option
+from .._convert import MAX_UINT64, Metric, VectorType, integer, option
 from ..errors import ClosedError, CorruptError, Error, InvalidError, ReadOnlyError
 from ..index import Index
 from . import _forks
@@ -259,11 +259,9 @@ class HopvecVectorStore(VectorStore):
         with database:
             database.execute("BEGIN")
             database.execute("SELECT 1 FROM documents LIMIT 1").fetchall()
-            allow = (
-                None
-                if filter is None or callable(filter) or filter == {}
-                else self._documents.matching(filter)
-            )
+            allow = None
+            if filter is not None and not callable(filter) and filter != {}:
+                allow = self._documents.matching(filter)
             if self._index is None:
                 return []
             if self._read_only:
@@ -287,12 +285,15 @@ class HopvecVectorStore(VectorStore):
         k: int = 4,
         filter: MetadataFilter = None,
         ef: int | None = None,
+        *,
+        fetch_k: int | None = None,
         **kwargs: Any,
     ) -> list[tuple[Document, float]]:
-        """The score is the index's distance: smaller is nearer."""
+        """The best k of at least `fetch_k`. The score is the distance: smaller is nearer."""
+        count = max(integer("k", k, 0, MAX_UINT64), option("fetch_k", fetch_k))
         with self._using():
-            hits = self._search(embedding, k, filter, ef, **kwargs)
-        return [(hit.document, hit.distance) for hit in hits]
+            hits = self._search(embedding, count, filter, ef, **kwargs)
+        return [(hit.document, hit.distance) for hit in hits[:k]]
 
     def similarity_search_with_score(
         self, query: str, k: int = 4, filter: MetadataFilter = None, **kwargs: Any
