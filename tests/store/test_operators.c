@@ -189,7 +189,7 @@ static void a_file_cut_short_takes_no_commit(void **state)
 static void replace_with_a_short_writer(contents *model, size_t ids, uint64_t *seed)
 {
     hopvec_index *index = open_index("file", false);
-    for (int nth = 0; nth < 10; nth++)
+    for (size_t nth = 0; nth < ids / 200; nth++)
         require_ok(
             add_recipe(index, model, random_below(seed, ids), 1 + random_below(seed, 1 << 30)));
     require_ok(hopvec_commit(index, NULL, 0));
