@@ -1,6 +1,7 @@
 /* A server that opens its indexes, starts threads, and forks workers at any moment. */
 #include "support/contents.h"
 
+#include "cache/cache.h"
 #include "os/file.h"
 #include "os/lock.h"
 
@@ -12,6 +13,10 @@
 #define IDS 300 /* Two such indexes are three times the cache. */
 #define K 3
 #define HUNG_SECONDS 60
+
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
 
 typedef struct server {
     hopvec_cache *cache;
@@ -135,6 +140,9 @@ static _Noreturn void work_in_child(server *parent, uint64_t id)
 static void children_search_whatever_other_threads_were_doing(void **state)
 {
     (void)state;
+#if __has_feature(address_sanitizer) || defined(__SANITIZE_ADDRESS__)
+    skip(); /* Its malloc hangs a child that is forked while another thread is allocating. */
+#endif
     void *(*const jobs[])(void *) = {search_for_ever, search_for_ever, write_for_ever,
                                      administer_for_ever};
     pthread_t threads[COUNT_OF(jobs)];
@@ -182,6 +190,12 @@ static bool held_filter(void *context, uint64_t id)
     (void)id;
     hold_here();
     return true;
+}
+
+static bool held_progress(void *context, uint64_t done, uint64_t total)
+{
+    (void)total;
+    return held_filter(context, done);
 }
 
 static int no_sync(int fd)
@@ -273,10 +287,61 @@ static void a_child_keeps_its_commit_and_its_warm_cache(void **state)
     hopvec_close(writer);
 }
 
+static void *save_once(void *index)
+{
+    hopvec_job job = {sizeof job, .progress = held_progress};
+    require_ok(hopvec_save(index, "saved", &job));
+    return NULL;
+}
+
+static void a_writable_handle_that_was_in_use_says_so(void **state)
+{
+    (void)state;
+    server parent = {0};
+    pthread_t thread;
+    child worker;
+    start_server(&parent);
+    require(pthread_barrier_init(&turn, NULL, 2) == 0);
+    holds_next = true;
+    require(pthread_create(&thread, NULL, save_once, parent.writer) == 0);
+    pthread_barrier_wait(&turn);
+    if (child_start(&worker)) {
+        require_error(find(parent.writer, 7, false), HOPVEC_UNSUPPORTED, "forked");
+        work_in_child(&parent, 7);
+    }
+    child_join(&worker);
+    pthread_barrier_wait(&turn);
+    pthread_join(thread, NULL);
+    pthread_barrier_destroy(&turn);
+    close_server(&parent);
+}
+
+/* As are hugetlb pages, and AIX's shared memory. */
+static void a_child_leaves_pages_that_are_unsafe_to_inherit(void **state)
+{
+    (void)state;
+    make_file("file");
+    hopvec_index *index = open_index("file", true);
+    require_ok(hopvec_warm(index, NULL));
+    hopvec_index_cache(index)->pools->slabs->mapping.fork_unsafe = true;
+    child worker;
+    if (child_start(&worker)) {
+        require(stats_of(index).cache_used_bytes == 0);
+        require_ok(find(index, 7, false));
+        require_ok(hopvec_check(index, NULL));
+        hopvec_close(index);
+        child_exit();
+    }
+    child_join(&worker);
+    hopvec_close(index);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(a_fork_passes_a_thread_that_is_stuck_in_a_call),
+        scratch_test(a_writable_handle_that_was_in_use_says_so),
+        scratch_test(a_child_leaves_pages_that_are_unsafe_to_inherit),
         in_both_ways(a_child_keeps_its_commit_and_its_warm_cache),
         in_both_ways(children_search_whatever_other_threads_were_doing),
     };
