@@ -11,8 +11,7 @@
 #define SLAB_BOOKKEEPING (sizeof(hv_slab) + 2 * (size_t)HV_BLOCK_OVERHEAD)
 #define POOL_BOOKKEEPING (HV_SHARDS * (HV_BLOCK_OVERHEAD + sizeof(hv_lru_entry)))
 
-/* In evictions. The first refusal may be a passing one; a lasting limit is tried ever less often.
- */
+/* In evictions. A first refusal may pass; a lasting limit is tried ever less often. */
 #define FIRST_BACKOFF 256
 #define LONGEST_BACKOFF (1 << 20)
 
