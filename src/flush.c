@@ -119,7 +119,7 @@ static hopvec_status copy_record(hopvec_index *index, const hopvec_store *file_s
     hv_graph *graph = &index->graph;
     hv_record *record = (hv_record *)index->blob;
     HV_TRY(hv_graph_copy(graph, numbers->old_of_new[node], record, graph->layout.bytes));
-    if (record->lost && hv_owner(&graph->nodes, numbers->old_of_new[node]) != HV_NONE)
+    if (hv_is_lost(graph, numbers->old_of_new[node], record))
         return hv_fail_lost(graph, numbers->old_of_new[node]);
     record->down = renumbered(numbers, record->down);
     record->up = renumbered(numbers, record->up);

@@ -163,10 +163,8 @@ static hopvec_status rebuild_structure(hopvec_index *index, size_t *ids)
             possible = possible && entry->parent == HV_NONE && entry->next == HV_NONE;
         if (!possible)
             return fail_node(index, node);
-        if (state == HV_FREE) {
-            entry->next = nodes->first_free;
-            nodes->first_free = node;
-        }
+        if (state == HV_FREE)
+            hv_nodes_list_free(nodes, node);
         *ids += state == HV_ALIAS || is_owner(nodes, node);
         graph->vectors += is_owner(nodes, node);
         live += state == HV_LIVE;

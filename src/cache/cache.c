@@ -225,21 +225,17 @@ hopvec_status hv_pool_attach(hv_pool *pool, hopvec_cache *cache, hv_memory *memo
 
 void hv_pool_clear(hv_pool *pool)
 {
-    hv_defer_forks();
     hv_claim(pool);
     hv_slab_free_all(pool);
     hv_chunks_clear(&pool->slots, pool->memory);
     hv_unclaim(pool);
-    hv_allow_forks();
 }
 
 void hv_pool_trim(hv_pool *pool, size_t nodes)
 {
-    hv_defer_forks();
     hv_claim(pool);
     hv_chunks_trim(&pool->slots, pool->memory, nodes);
     hv_unclaim(pool);
-    hv_allow_forks();
 }
 
 static bool has_fork_unsafe_slab(const hv_pool *pool)

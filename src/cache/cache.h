@@ -69,7 +69,7 @@ void hv_slab_forget_all(hv_pool *pool);
 
 /* ---- Trading slabs between pools (trade.c) ---- */
 
-/* Waits until no other thread has claimed the pool. */
+/* Waits until no other thread has claimed the pool. Forks are deferred until hv_unclaim(). */
 void hv_claim(hv_pool *pool);
 void hv_unclaim(hv_pool *pool);
 

@@ -126,11 +126,15 @@ typedef struct need {
     hv_access access;
 } need;
 
+static bool has_frames(hv_pool *pool, size_t frames)
+{
+    return pool->frames >= frames + pool->leaving;
+}
+
 /* Whether other threads have just added frames, or freed some of the budget. */
 static bool is_worth_another_try(hv_pool *pool, const need *wanted, hopvec_status refusal)
 {
-    bool met =
-        wanted->frames ? pool->frames >= wanted->frames + pool->leaving : pool->unused_frames;
+    bool met = wanted->frames ? has_frames(pool, wanted->frames) : pool->unused_frames;
     return met || (refusal == HOPVEC_FULL && hv_slab_fits(pool));
 }
 
@@ -190,7 +194,7 @@ static uint8_t *evict_if_full(hv_pool *pool, uint32_t node, hv_access access)
 static bool meet_as_it_is(hv_pool *pool, const need *wanted)
 {
     if (wanted->frames)
-        return pool->frames >= wanted->frames + pool->leaving;
+        return has_frames(pool, wanted->frames);
     uint8_t *frame = hv_take_unused_frame(pool);
     if (frame && pool->source.read)
         file_record(pool, wanted->node, wanted->access);

@@ -8,6 +8,7 @@
 void hv_claim(hv_pool *pool)
 {
     hopvec_cache *cache = pool->cache;
+    hv_defer_forks();
     pthread_mutex_lock(&cache->lock);
     while (pool->claimed)
         pthread_cond_wait(&cache->unclaimed, &cache->lock);
@@ -15,13 +16,19 @@ void hv_claim(hv_pool *pool)
     pthread_mutex_unlock(&cache->lock);
 }
 
-void hv_unclaim(hv_pool *pool)
+static void release_claim(hv_pool *pool)
 {
     hopvec_cache *cache = pool->cache;
     pthread_mutex_lock(&cache->lock);
     pool->claimed = false;
     pthread_cond_broadcast(&cache->unclaimed);
     pthread_mutex_unlock(&cache->lock);
+}
+
+void hv_unclaim(hv_pool *pool)
+{
+    release_claim(pool);
+    hv_allow_forks();
 }
 
 /* One pass over the pools that could give a slab, idlest first. */
@@ -76,7 +83,7 @@ static hopvec_status take_slab(hv_pool *pool, bool may_write)
     hopvec_status status = may_write ? write_for(pool) : HOPVEC_OK;
     if (status == HOPVEC_OK && !hv_slab_vacate(pool))
         status = may_write ? HOPVEC_BUSY : HOPVEC_FULL;
-    hv_unclaim(pool);
+    release_claim(pool);
     return status;
 }
 
@@ -131,10 +138,8 @@ bool hv_rebalance(hv_pool *pool)
 
 void hv_pool_shrink(hv_pool *pool)
 {
-    hv_defer_forks();
     hv_claim(pool);
     while (hv_slab_vacate(pool))
         continue;
     hv_unclaim(pool);
-    hv_allow_forks();
 }

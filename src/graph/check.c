@@ -77,7 +77,7 @@ static hopvec_status check_record(hv_workspace *work, uint32_t node)
                                source->read(source->owner, node, (uint8_t *)work->record)));
     else
         HV_TRY(hv_graph_copy(graph, node, work->record, graph->layout.bytes));
-    if (work->record->lost && hv_owner(&graph->nodes, node) == node)
+    if (hv_is_lost(graph, node, work->record))
         return hv_fail_lost(graph, node);
     HV_TRY(check_links(graph, node, work->record));
     HV_TRY(check_numbers(work, node, work->record));

@@ -150,14 +150,6 @@ static hopvec_status detach_from_below(hv_graph *graph, uint32_t node)
     return HOPVEC_OK;
 }
 
-static void mark_dead(hv_graph *graph, const uint32_t *nodes, size_t count)
-{
-    for (size_t nth = 0; nth < count; nth++)
-        hv_node_to_change(&graph->nodes, nodes[nth])->state = HV_DEAD;
-    graph->live_records -= (uint32_t)count;
-    graph->dead_records += (uint32_t)count;
-}
-
 /* The vector leaves the upper levels from the damaged node up. If that is on level 0, a node above
  * it has a copy of the vector, and then nothing is lost. */
 static hopvec_status mend_live_node(hv_graph *graph, uint32_t node)
@@ -168,11 +160,11 @@ static hopvec_status mend_live_node(hv_graph *graph, uint32_t node)
         HV_TRY(find_adjoining(graph, tower[height], true, UINT32_MAX, &tower[height + 1]));
     if (hv_node_at(&graph->nodes, node)->level == 0) {
         HV_TRY(replace_record(graph, node, tower[1]));
-        mark_dead(graph, tower + 1, height - 1);
+        hv_graph_mark_dead(graph, tower + 1, height - 1);
         return HOPVEC_OK;
     }
     HV_TRY(detach_from_below(graph, node));
-    mark_dead(graph, tower, height);
+    hv_graph_mark_dead(graph, tower, height);
     return replace_record(graph, node, HV_NONE);
 }
 

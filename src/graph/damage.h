@@ -19,10 +19,16 @@ uint32_t hv_take_damaged_node(void);
 /* Fails for a node whose record is a stand-in. */
 hopvec_status hv_fail_lost(hv_graph *graph, uint32_t node);
 
-/* Unpins and fails if the pinned record stands in for the vector of some id. */
+/* Whether a node's record stands in for the vector of some id. */
+static inline bool hv_is_lost(const hv_graph *graph, uint32_t node, const hv_record *record)
+{
+    return record->lost && hv_owner(&graph->nodes, node) == node;
+}
+
+/* Unpins and fails if the pinned record does. */
 static inline hopvec_status hv_refuse_lost(hv_graph *graph, uint32_t node, hv_pin *pin)
 {
-    if (!hv_pinned(pin)->lost || hv_owner(&graph->nodes, node) != node)
+    if (!hv_is_lost(graph, node, hv_pinned(pin)))
         return HOPVEC_OK;
     hv_pool_unpin(&graph->pool, pin);
     return hv_fail_lost(graph, node);

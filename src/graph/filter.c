@@ -246,7 +246,6 @@ static hopvec_status keep_moved(scan_state *scan, const hv_filter *filter, const
 hopvec_status hv_scan_nearest(const hv_filter *filter, hv_workspace *work, size_t k,
                               const hv_set *except)
 {
-    hv_nodes *nodes = &work->graph->nodes;
     for (bool complete = false; !complete;) {
         scan_state scan = {.work = work, .k = k, .waiting.node = HV_NONE};
         uint64_t mark = hv_mark_moves(work);
@@ -257,8 +256,8 @@ hopvec_status hv_scan_nearest(const hv_filter *filter, hv_workspace *work, size_
                                : scan_table(&scan, filter, except));
         HV_TRY(offer(&scan, 0, HV_NONE, HV_NONE));
         HV_TRY(keep_moved(&scan, filter, except, mark, &complete));
-        if (!complete) /* With room to spare for the moves of one scan, the next will do. */
-            HV_TRY(hv_nodes_reserve_moves(nodes, 4 * (nodes->moves - mark)));
+        if (!complete)
+            HV_TRY(hv_remember_more_moves(work, mark));
     }
     hv_shortlist_sort(&work->best);
     return HOPVEC_OK;

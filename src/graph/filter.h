@@ -41,6 +41,13 @@ static inline uint64_t hv_mark_moves(const hv_workspace *work)
 hopvec_status hv_measure_moved(const hv_filter *filter, hv_workspace *work, uint64_t mark,
                                bool *complete);
 
+/* If so: makes room for them, with enough to spare for the next try. */
+static inline hopvec_status hv_remember_more_moves(hv_workspace *work, uint64_t mark)
+{
+    hv_nodes *nodes = &work->graph->nodes;
+    return hv_nodes_reserve_moves(nodes, 4 * (nodes->moves - mark));
+}
+
 /* Leaves in work->best, nearest first, the k nearest ids that pass and are not in `except`, which
  * may be NULL. The distances are exact. It misses no id that is there throughout. Only with a k of
  * SIZE_MAX may one that is replaced meanwhile come twice. */

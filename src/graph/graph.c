@@ -48,6 +48,14 @@ hopvec_status hv_graph_keep_room(hv_graph *graph, size_t vectors)
                                    : hv_pool_keep(&graph->pool, vectors + vectors / 16 + few);
 }
 
+void hv_graph_mark_dead(hv_graph *graph, const uint32_t *nodes, size_t count)
+{
+    for (size_t nth = 0; nth < count; nth++)
+        hv_node_to_change(&graph->nodes, nodes[nth])->state = HV_DEAD;
+    graph->live_records -= (uint32_t)count;
+    graph->dead_records += (uint32_t)count;
+}
+
 void hv_graph_renew_entry(hv_graph *graph)
 {
     hv_nodes *nodes = &graph->nodes;

@@ -71,6 +71,9 @@ hopvec_status hv_graph_reserve(hv_graph *graph, size_t count);
 /* Writer: an index in memory makes sure of the frames that this many vectors need. */
 hopvec_status hv_graph_keep_room(hv_graph *graph, size_t vectors);
 
+/* Writer: for live nodes. */
+void hv_graph_mark_dead(hv_graph *graph, const uint32_t *nodes, size_t count);
+
 /* Writer: moves the entry to a live node, if it is not on one. */
 void hv_graph_renew_entry(hv_graph *graph);
 

@@ -75,10 +75,8 @@ uint32_t hv_nodes_take(hv_nodes *nodes)
 
 void hv_nodes_give_back(hv_nodes *nodes, uint32_t node)
 {
-    hv_node *entry = hv_node_to_change(nodes, node);
-    entry->state = HV_FREE;
-    entry->next = nodes->first_free;
-    nodes->first_free = node;
+    hv_node_to_change(nodes, node)->state = HV_FREE;
+    hv_nodes_list_free(nodes, node);
 }
 
 static size_t home_bucket(const hv_nodes *nodes, uint64_t id, size_t bucket_count)
@@ -130,12 +128,9 @@ void hv_nodes_trim(hv_nodes *nodes)
     nodes->limit = limit;
     hv_chunks_trim(&nodes->entries, nodes->memory, limit);
     nodes->first_free = HV_NONE;
-    for (uint32_t node = limit; node--;) {
-        if (hv_state(nodes, node) == HV_FREE) {
-            hv_node_at(nodes, node)->next = nodes->first_free;
-            nodes->first_free = node;
-        }
-    }
+    for (uint32_t node = limit; node--;)
+        if (hv_state(nodes, node) == HV_FREE)
+            hv_nodes_list_free(nodes, node);
     if (nodes->id_count < nodes->bucket_count / 4)
         (void)resize_id_map(nodes, nodes->id_count); /* A larger one serves as well. */
 }

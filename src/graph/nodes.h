@@ -110,6 +110,13 @@ static inline bool hv_is_sole_id(const hv_nodes *nodes, uint32_t node)
     return hv_state(nodes, node) == HV_LIVE && hv_node_at(nodes, node)->next == HV_NONE;
 }
 
+/* Writer: puts a free number at the head of the free list. */
+static inline void hv_nodes_list_free(hv_nodes *nodes, uint32_t node)
+{
+    hv_node_at(nodes, node)->next = nodes->first_free;
+    nodes->first_free = node;
+}
+
 /* Writer: an entry that is about to change. */
 hv_node *hv_node_to_change(hv_nodes *nodes, uint32_t node);
 

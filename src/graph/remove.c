@@ -33,10 +33,7 @@ void hv_removal_finish(hv_graph *graph, const hv_removal *removal)
     hv_tree_set_parent(graph, removal->holder, HV_NONE);
     if (graph->root == removal->holder)
         graph->root = HV_NONE;
-    for (size_t nth = 0; nth < removal->count; nth++)
-        hv_node_to_change(&graph->nodes, removal->nodes[nth])->state = HV_DEAD;
-    graph->live_records -= (uint32_t)removal->count;
-    graph->dead_records += (uint32_t)removal->count;
+    hv_graph_mark_dead(graph, removal->nodes, removal->count);
     (void)hv_graph_keep_room(graph, --graph->vectors); /* Less room is never refused. */
 }
 

@@ -148,7 +148,7 @@ static hopvec_status walk_for(hv_workspace *work, size_t ef, hv_filter *filter, 
     if (mark != nodes->moves)
         HV_TRY(add_moved(work, filter, mark, &complete));
     if (!complete)
-        HV_TRY(hv_nodes_reserve_moves(nodes, 4 * (nodes->moves - mark)));
+        HV_TRY(hv_remember_more_moves(work, mark));
     HV_TRY(deliver_since(work, filter, version, results));
     /* Aliases are looked up last of all, so one can have moved even since then. */
     complete = complete && (later_mark == nodes->moves || !has_shared_hit(work));
