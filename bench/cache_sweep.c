@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "internal_api.h"
+#include "api/internal.h"
 #include "measure.h"
 #include "splitmix.h"
 

@@ -2,7 +2,7 @@
  * a row. All rows are open at once, so their runs can be interleaved, and all reach --recall. */
 #include <stdlib.h>
 
-#include "internal_api.h"
+#include "api/internal.h"
 #include "measure.h"
 
 #define SMALL_CACHE_BYTES ((size_t)16 << 20)

@@ -1,7 +1,8 @@
 /* The checksum's start, padding and finish, and its scalar inner loop. */
 #include "checksum.h"
 
-#include "bytes.h"
+#include "base/hash.h"
+#include "base/little_endian.h"
 #include "elements.h"
 
 #include <string.h>
@@ -44,16 +45,6 @@ uint64_t hv_checksum_seed(uint64_t wanted, uint64_t unseeded, size_t size)
     return unmix(unmix(unmix(wanted) - lanes) ^ size);
 }
 
-HV_INLINE uint64_t load_word(const uint8_t *at)
-{
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    word = __builtin_bswap64(word);
-#endif
-    return word;
-}
-
 HV_INLINE uint64_t absorb_word(uint64_t lane, uint64_t word)
 {
     lane ^= word;
@@ -71,7 +62,7 @@ static void absorb(uint64_t lanes[HV_CHECKSUM_LANES], const uint8_t *stripes, si
             const uint8_t *words = stripes + stripe * HV_CHECKSUM_STRIPE + 8 * first;
             HV_UNROLLED
             for (size_t lane = 0; lane < LANES_AT_ONCE; lane++)
-                held[lane] = absorb_word(held[lane], load_word(words + 8 * lane));
+                held[lane] = absorb_word(held[lane], hv_load64(words + 8 * lane));
         }
         memcpy(lanes + first, held, sizeof held);
     }

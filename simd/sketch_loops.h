@@ -12,7 +12,7 @@
 #ifndef HOPVEC_SKETCH_LOOPS_H
 #define HOPVEC_SKETCH_LOOPS_H
 
-#include "bytes.h"
+#include "base/little_endian.h"
 #include "distance_loops.h"
 
 /* Row s is -1 in the lanes whose bit s is set. */

@@ -1,10 +1,10 @@
 /* A cache's life, its budget, and the pools that come and go. */
 #include "cache/cache.h"
 
-#include "error.h"
-#include "internal_api.h"
+#include "api/arguments.h"
+#include "api/internal.h"
+#include "base/error.h"
 #include "os/fork.h"
-#include "structs.h"
 
 #include <string.h>
 

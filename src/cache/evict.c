@@ -1,6 +1,6 @@
 /* Finding a frame: an unused one, a new slab, another pool's slab, or the least recently used. */
+#include "base/error.h"
 #include "cache/cache.h"
-#include "error.h"
 #include "os/fork.h"
 
 #define MAX_PAUSES 30000 /* About half a minute without a frame. */

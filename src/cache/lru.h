@@ -6,7 +6,7 @@
 #ifndef HOPVEC_CACHE_LRU_H
 #define HOPVEC_CACHE_LRU_H
 
-#include "memory.h"
+#include "base/memory.h"
 
 #include <pthread.h>
 

@@ -1,6 +1,6 @@
 /* Pins, latches and write-back. */
+#include "base/error.h"
 #include "cache/cache.h"
-#include "error.h"
 
 static hv_waiting_room *room_of(hv_pool *pool, const hv_slot *slot)
 {

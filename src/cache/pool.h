@@ -11,8 +11,8 @@
 #ifndef HOPVEC_CACHE_POOL_H
 #define HOPVEC_CACHE_POOL_H
 
+#include "base/chunks.h"
 #include "cache/lru.h"
-#include "chunks.h"
 #include "os/thread.h"
 
 #define HV_SHARDS 8

@@ -1,7 +1,7 @@
 /* Slabs: a pool's memory, taken and returned against the budget. While a pool is in use, its list
  * of slabs changes only under both the cache's lock and the pool's. */
+#include "base/error.h"
 #include "cache/cache.h"
-#include "error.h"
 #include "os/fork.h"
 
 #include <string.h>

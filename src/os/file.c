@@ -2,7 +2,7 @@
 #define _DARWIN_C_SOURCE
 #include "os/file.h"
 
-#include "error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 
 #include "os/pages.h"
 
-#include "error.h"
+#include "base/error.h"
 
 #if defined(_AIX)
 

@@ -4,7 +4,7 @@
 
 #include "os/pages.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "os/lines.h"
 
 #if defined(__linux__)

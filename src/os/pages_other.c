@@ -5,7 +5,7 @@
 
 #include "os/pages.h"
 
-#include "error.h"
+#include "base/error.h"
 
 #if !defined(__linux__) && !defined(_AIX)
 

@@ -1,7 +1,7 @@
 /* Threads, short waits and unique values. */
 #include "os/thread.h"
 
-#include "bytes.h"
+#include "base/hash.h"
 
 #include <signal.h>
 #include <stdatomic.h>

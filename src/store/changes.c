@@ -4,7 +4,7 @@
  * header is written only after all that it names is durable. */
 #include "store/file.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "os/file.h"
 #include "store/file_state.h"
 

@@ -1,7 +1,7 @@
 /* The index file: creating, opening, refreshing and closing. See docs/format.md. */
 #include "store/file.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "os/file.h"
 #include "store/file_state.h"
 

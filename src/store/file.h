@@ -10,8 +10,8 @@
 #ifndef HOPVEC_STORE_FILE_H
 #define HOPVEC_STORE_FILE_H
 
-#include "error.h"
-#include "memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 
 #define HV_FILE_MAX_META 2560
 #define HV_FILE_MIN_BLOB 256 /* Blob sizes are multiples of 64 between these. */

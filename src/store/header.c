@@ -1,8 +1,8 @@
 /* Encodes the header, and chooses among its copies. */
 #include "store/header.h"
 
-#include "bytes.h"
-#include "error.h"
+#include "base/error.h"
+#include "base/little_endian.h"
 #include "kernels.h"
 #include "os/file.h"
 #include "os/lock.h"

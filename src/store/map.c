@@ -2,8 +2,8 @@
  * page of that shape exists, so a file cannot claim a map larger than itself. */
 #include "store/map.h"
 
-#include "bytes.h"
-#include "error.h"
+#include "base/error.h"
+#include "base/little_endian.h"
 #include "kernels.h"
 
 #include <inttypes.h>

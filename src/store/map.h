@@ -4,9 +4,9 @@
 #ifndef HOPVEC_STORE_MAP_H
 #define HOPVEC_STORE_MAP_H
 
-#include "error.h"
+#include "base/error.h"
+#include "store/blocks.h"
 #include "store/header.h"
-#include "store/slots.h"
 #include "store/space.h"
 
 #define HV_MAP_CHUNK 1024 /* Entries in an allocation, and the most in a page. */

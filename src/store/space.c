@@ -2,7 +2,7 @@
  * never refreshes costs one copy of the index, however often the writer commits. */
 #include "store/space.h"
 
-#include "error.h"
+#include "base/error.h"
 
 #include <string.h>
 

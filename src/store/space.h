@@ -3,7 +3,7 @@
 #ifndef HOPVEC_STORE_SPACE_H
 #define HOPVEC_STORE_SPACE_H
 
-#include "memory.h"
+#include "base/memory.h"
 #include "os/lock.h"
 #include "store/header.h"
 

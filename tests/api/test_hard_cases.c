@@ -1,7 +1,7 @@
 /* Awkward ids, numbers, shapes and sizes: the right result, or an error that names the cause. */
 #include "support/contents.h"
 
-#include "internal_api.h"
+#include "api/internal.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The pool by itself, over a store of numbers: eviction order, scans, pins and write-back. */
+#include "api/internal.h"
 #include "cache/cache.h"
-#include "internal_api.h"
 #include "support/support.h"
 
 #include <stdlib.h>

@@ -4,7 +4,8 @@
  *
  * Each commit stores its writer's answers as user data. A reader must get the same from the file
  * before it changes anything. Without arguments, all three steps run in a temporary folder. */
-#include "bytes.h"
+#include "base/hash.h"
+#include "base/little_endian.h"
 #include "hopvec.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Plain searches: the bloom filter, exactness, batches, kernels and repeatability. */
+#include "api/internal.h"
 #include "graph/corpus.h"
-#include "graph/visited.h"
-#include "internal_api.h"
+#include "graph/search/visited.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Vector types, dimensions, extreme scales and the accuracy of sketches. */
+#include "api/handle.h"
+#include "api/workspace.h"
 #include "graph/corpus.h"
-#include "graph/workspace.h"
-#include "index.h"
 
 #include <math.h>
 #include <stdlib.h>

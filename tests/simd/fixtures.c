@@ -1,7 +1,7 @@
 /* Seeded numbers and fenced buffers for the kernel tests. */
 #include "fixtures.h"
 
-#include "bytes.h"
+#include "base/hash.h"
 #include "os/pages.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The checksum: its pinned values, and the kinds of damage that it must catch. */
 #include "fixtures.h"
 
-#include "bytes.h"
+#include "base/hash.h"
 #include "checksum.h"
 
 #include <stdlib.h>

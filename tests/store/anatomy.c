@@ -1,7 +1,7 @@
 /* Reads a file's layout as docs/format.md and docs/records.md specify it. */
 #include "store/anatomy.h"
 
-#include "bytes.h"
+#include "base/little_endian.h"
 #include "store/blobs.h"
 #include "store/header.h"
 

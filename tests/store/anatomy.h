@@ -2,7 +2,7 @@
 #ifndef HOPVEC_TESTS_ANATOMY_H
 #define HOPVEC_TESTS_ANATOMY_H
 
-#include "graph/nodes.h"
+#include "graph/nodes/table.h"
 #include "support/contents.h"
 
 #define MAX_NODES (2 * MAX_IDS)

@@ -1,7 +1,8 @@
 /* Blobs that can tell whether they were mixed up, torn or cut short. */
 #include "store/blobs.h"
 
-#include "bytes.h"
+#include "base/hash.h"
+#include "base/little_endian.h"
 
 #include <string.h>
 

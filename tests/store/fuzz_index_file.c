@@ -4,7 +4,7 @@
  * bytes, a manner, and a value of two bytes. */
 #include "store/sample.h"
 
-#include "bytes.h"
+#include "base/little_endian.h"
 #include "checksum.h"
 #include "kernels.h"
 #include "store/header.h"

@@ -2,8 +2,9 @@
 #include "store/blobs.h"
 #include "store/sample.h"
 
-#include "bytes.h"
-#include "graph/nodes.h"
+#include "base/hash.h"
+#include "base/little_endian.h"
+#include "graph/nodes/table.h"
 #include "store/header.h"
 
 #include <stdlib.h>

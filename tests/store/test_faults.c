@@ -2,7 +2,7 @@
  * and from then on. The call must say so, lose nothing, leak nothing, and work when repeated. */
 #include "support/contents.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "support/faults.h"
 #include "support/host.h"
 

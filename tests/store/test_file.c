@@ -1,7 +1,7 @@
 /* The index file on its own: contents, costs, and its header. */
 #include "store/blobs.h"
 
-#include "bytes.h"
+#include "base/little_endian.h"
 #include "kernels.h"
 #include "os/file.h"
 #include "store/header.h"

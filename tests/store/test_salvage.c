@@ -3,7 +3,8 @@
 #include "store/anatomy.h"
 #include "store/sample.h"
 
-#include "bytes.h"
+#include "base/hash.h"
+#include "base/little_endian.h"
 #include "store/header.h"
 #include "support/host.h"
 

@@ -1,7 +1,8 @@
 /* The plain array that indexes are compared with. */
 #include "support/contents.h"
 
-#include "bytes.h"
+#include "base/hash.h"
+#include "base/little_endian.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Status checks, seeded numbers, scratch folders and child processes. */
 #include "support/support.h"
 
-#include "bytes.h"
+#include "base/hash.h"
 #include "os/lock.h"
 #include "support/faults.h"
 

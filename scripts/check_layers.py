@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""Usage: scripts/check_layers.py [ROOT]
+
+Checks that the C code depends only on the layers below it, and that no files need each other in a
+circle. A file depends on the headers that it includes and on the files that define the functions
+that it calls, so a shared header hides no circle. x.c and x.h count as one file, the module x.
+"""
+
+import re
+import sys
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+# Each layer, and those directly below it. It may use these and all that they may. A layer is a
+# folder with its subfolders, or one module. docs/architecture.md describes them.
+LAYERS: dict[str, list[str]] = {
+    # The library
+    "src/api": ["src/persist", "src/graph/update"],
+    "src/persist": ["src/graph/nodes", "src/store"],
+    "src/graph/update": ["src/graph/search"],
+    "src/graph/search": ["src/graph/nodes"],
+    "src/graph/nodes": ["src/graph/record", "src/cache"],
+    "src/graph/record": ["src/graph/tuning", "simd"],
+    "src/graph/tuning": [],
+    "src/cache": ["src/os"],
+    "src/store": ["simd"],
+    "simd": ["src/os"],
+    "src/os": ["src/base"],
+    "src/base": ["src/base/little_endian", "include"],
+    "src/base/little_endian": [],
+    "include": [],
+    # Its users
+    "bench": ["cli/support", "datasets", "src/api"],
+    "cli": ["cli/support"],
+    "cli/support": ["datasets", "include"],
+    "datasets": ["src/base/little_endian"],
+    "bindings/sqlite": ["bindings/common"],
+    "bindings/mariadb": ["bindings/common"],
+    "bindings/common": ["include", "src/base/little_endian"],
+    "bindings/python": ["include"],
+}
+
+PUBLIC_HEADER = "include/hopvec"
+UNLAYERED = ("tests", "scripts", "build")
+
+COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'', re.DOTALL)
+INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
+DEFINITION = re.compile(r"^(?!static)(?:\w[\w *]*[ *])?(\w+)\([^;{}]*\)\n\{", re.MULTILINE)
+NAME = re.compile(r"(?<![\w.>])[a-z_]\w*")
+
+Graph = dict[str, set[str]]
+
+
+def module_of(path: str) -> str:
+    return path.rpartition(".")[0]
+
+
+def layer_of(module: str) -> str | None:
+    holding = [layer for layer in LAYERS if f"{module}/".startswith(f"{layer}/")]
+    return max(holding, key=len, default=None)
+
+
+def usable_from(layer: str) -> set[str]:
+    return {layer}.union(*(usable_from(lower) for lower in LAYERS[layer]))
+
+
+def nearest(user: str, paths: list[str]) -> str:
+    """Of several files that could be meant, the one that shares most of the user's folder."""
+    return max(paths, key=lambda path: sum(map(Path(user).is_relative_to, Path(path).parents)))
+
+
+def find_dependencies(sources: dict[str, str]) -> Graph:
+    code = {path: COMMENT_OR_STRING.sub(" ", text) for path, text in sources.items()}
+    definers = defaultdict(list)
+    for path, text in code.items():
+        for function in DEFINITION.findall(text):
+            definers[function].append(path)
+
+    included: Graph = {}
+    for path, text in sources.items():
+        headers = ([h for h in sources if h.endswith(f"/{name}")] for name in INCLUDE.findall(text))
+        included[path] = {nearest(path, choices) for choices in headers if choices}
+
+    def visible_from(path: str, seen: set[str]) -> set[str]:
+        for header in included[path] - seen:
+            seen.add(header)
+            visible_from(header, seen)
+        return seen
+
+    declared = {path: set(re.findall(r"(\w+)\(", text)) for path, text in code.items()}
+    graph: Graph = defaultdict(set)
+    for path, text in code.items():
+        needed = set(included[path])
+        if path.endswith(".c"):
+            known = set().union(*(declared[header] for header in visible_from(path, set())))
+            for name in known & definers.keys() & set(NAME.findall(text)):
+                # Outside the library, a public function is reached through the public header.
+                if name not in declared.get(f"{PUBLIC_HEADER}.h", ()) or path.startswith("src/"):
+                    needed.add(nearest(path, definers[name]))
+        graph[module_of(path)] |= {module_of(other) for other in needed} - {module_of(path)}
+    return graph
+
+
+def find_faults(graph: Graph) -> list[str]:
+    faults = []
+    for module, needed in sorted(graph.items()):
+        layer = layer_of(module)
+        if layer is None:
+            faults.append(f"{module} is in no layer: add its folder to LAYERS")
+            continue
+        faults += [
+            f"{module} uses {other}, which is not below {layer}"
+            for other in sorted(needed)
+            if layer_of(other) not in usable_from(layer)
+        ]
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        faults.append("these need each other: " + " -> ".join(reversed(error.args[1])))
+    return faults
+
+
+def read_sources(root: Path) -> dict[str, str]:
+    paths = (path.relative_to(root) for path in root.glob("[!.]*/**/*.[ch]"))
+    return {
+        path.as_posix(): (root / path).read_text(encoding="utf-8")
+        for path in paths
+        if not path.parts[0].startswith(UNLAYERED) and not path.name.startswith("test_")
+    }
+
+
+def main() -> int:
+    root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parent.parent
+    faults = find_faults(find_dependencies(read_sources(root)))
+    for fault in faults:
+        print(f"layers: {fault}", file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

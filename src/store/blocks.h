@@ -1,0 +1,55 @@
+/* Reading and writing slots. Writes to adjacent slots gather in a batch and go out in one call; a
+ * batch that could not be written is kept, so a failure loses nothing. Any number of threads read,
+ * beside one that does everything else. */
+#ifndef HOPVEC_STORE_SLOTS_H
+#define HOPVEC_STORE_SLOTS_H
+
+#include "base/memory.h"
+
+#include <pthread.h>
+
+/* Ends a message about a file that its writer has lost. */
+#define HV_SAVE_ADVICE "to keep what this handle holds, save it to a new file"
+
+/* Eight bytes that the writer knows to be in the file. An offset of 0 means none. */
+typedef struct hv_witness {
+    uint64_t offset;
+    uint64_t value;
+} hv_witness;
+
+typedef struct hv_slots {
+    int fd;
+    const char *name;
+    size_t blob_bytes;
+    hv_memory *memory;
+    _Atomic uint64_t file_bytes;
+
+    _Atomic uint64_t batched; /* The batch's first slot << 32 | its number of slots. */
+    pthread_mutex_t mutex;    /* Held to read from the batch or to empty it, never for I/O. */
+    uint8_t *batch;
+    uint32_t capacity; /* In slots. */
+
+    /* Locks are advisory, so `cp` can put a backup in the place of a writer's bytes. Another commit
+     * has another header, and a copy of the same one lacks what has been written since. */
+    hv_witness commit;
+    hv_witness last_write;
+    uint64_t committed_bytes;
+    bool overwritten;
+} hv_slots;
+
+/* Reads the first `size` bytes of a slot. */
+hopvec_status hv_slots_read(hv_slots *slots, uint32_t slot, void *buffer, size_t size);
+
+/* Fills a slot with `data` and then zeros. On failure the slot reads as before. */
+hopvec_status hv_slots_write(hv_slots *slots, uint32_t slot, const void *data, size_t size);
+
+/* Calls hv_slots_check_ours() before it writes. */
+hopvec_status hv_slots_flush(hv_slots *slots);
+
+/* Fails, then and ever after, if another program has overwritten the file or cut it short. */
+hopvec_status hv_slots_check_ours(hv_slots *slots);
+
+/* Forgets the batch and frees its memory. */
+void hv_slots_discard(hv_slots *slots);
+
+#endif
