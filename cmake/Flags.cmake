@@ -22,6 +22,12 @@ target_compile_options(hopvec_warnings INTERFACE
   -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
   $<$<BOOL:${HOPVEC_WERROR}>:-Werror>)
 
+# Apart from HOPVEC_BUILD_TESTS, so that a packager who runs the tests installs no library that aborts.
+option(HOPVEC_ASSERTIONS "Assert the core's invariants, and abort if one fails" OFF)
+if(HOPVEC_ASSERTIONS)
+  target_compile_definitions(hopvec_warnings INTERFACE HV_ASSERTIONS)
+endif()
+
 if(HOPVEC_SANITIZE)
   add_compile_options(-fsanitize=${HOPVEC_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -26,7 +26,7 @@
 #define EACH(i, count) HV_UNROLLED for (size_t i = 0; (i) < (count); (i)++)
 
 /* Ends a step. The first round waits for every value, and the second releases them. */
-HV_INLINE void settle(floats *values, size_t count)
+HV_INLINE void hold_in_registers(floats *values, size_t count)
 {
     EACH (i, count)
         HOLD(values[i]);
@@ -39,7 +39,7 @@ HV_INLINE void settle(floats *values, size_t count)
     do {                                                                                           \
         EACH (i, count)                                                                            \
             (values)[i] = (expression);                                                            \
-        settle(values, count);                                                                     \
+        hold_in_registers(values, count);                                                          \
     } while (0)
 
 /* GCC and Clang give every instruction set's registers the arithmetic operators. */
@@ -97,7 +97,7 @@ HV_INLINE void decode_wave(const operand *from, size_t at, size_t count, floats 
 
 HV_INLINE void convert_wave(const operand *from, size_t count, floats *out)
 {
-    settle(out, count);
+    hold_in_registers(out, count);
     if (from->format == HV_FORMAT_F16 || from->format == HV_FORMAT_U8)
         STEP(out, count, convert(from->format, out[i]));
 }
@@ -123,7 +123,7 @@ HV_INLINE void add_wave(const operand *from, bool squared, const float *query, s
     EACH (i, count)
         queries[i] = load(query + at + i * LANES);
     convert_wave(from, count, values);
-    settle(queries, count);
+    hold_in_registers(queries, count);
     if (from->format == HV_FORMAT_U8) {
         STEP(values, count, mul_add(values[i], from->scale, from->bias));
         if (squared)
@@ -143,7 +143,7 @@ HV_INLINE void prefetch_block(hv_format format, const void *ahead, size_t dim, s
 {
     size_t width = hv_element_bytes(format);
     HV_UNROLLED
-    for (size_t line = 0; line < BLOCK * width; line += HV_LINE_BYTES) {
+    for (size_t line = 0; line < BLOCK * width; line += HV_CACHE_LINE) {
         hv_prefetch(ahead, at * width + line);
         if (format == HV_FORMAT_SPLIT)
             hv_prefetch(ahead, (dim + at) * width + line);

@@ -2,6 +2,7 @@
 #ifndef HOPVEC_ELEMENTS_H
 #define HOPVEC_ELEMENTS_H
 
+#include "base/compiler.h"
 #include "kernels.h"
 
 #include <float.h>
@@ -25,30 +26,23 @@ extern const hv_kernels hv_power9_kernels;
 #define HV_ROLLED _Pragma("GCC unroll 1")
 #endif
 
-#if defined(__powerpc__) || defined(__powerpc64__)
-#define HV_LINE_BYTES 128
-#else
-#define HV_LINE_BYTES 64
-#endif
-
 #define HV_SQRT_HALF 0.70710678118654752440f
 
 /* A scan's 16-bit sums hold this many bytes of tables: 256 entries of at most 255. */
 #define HV_SCAN_RUN_BYTES 4096
 
-/* Fetches into the second-level cache, which can wait on more misses at once than the first.
- * `ahead` may point outside any object, so its offset is added as an integer. */
+/* `ahead` may point outside any object, so its offset is added as an integer. */
 HV_INLINE void hv_prefetch(const void *ahead, size_t offset)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    __builtin_prefetch((const void *)((uintptr_t)ahead + offset), 0, 2);
+    HV_PREFETCH((const void *)((uintptr_t)ahead + offset));
 }
 
 /* Prefetches the lines that hold bytes `from` to `to` - 1 of `ahead`; `to` is not 0. */
 HV_INLINE void hv_prefetch_rest(const void *ahead, size_t from, size_t to)
 {
     HV_ROLLED
-    for (; from < to; from += HV_LINE_BYTES)
+    for (; from < to; from += HV_CACHE_LINE)
         hv_prefetch(ahead, from);
     hv_prefetch(ahead, to - 1);
 }

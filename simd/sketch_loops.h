@@ -50,7 +50,7 @@ HV_INLINE void across_registers(floats *rows, size_t count, size_t stages)
             rows[i + stride] = sub(rows[i], rows[i + stride]);
             rows[i] = sum;
         }
-        settle(rows, count);
+        hold_in_registers(rows, count);
     }
 }
 

@@ -6,7 +6,7 @@ target_link_libraries(hopvec_objects PRIVATE hopvec_warnings Threads::Threads)
 # Only explicit intrinsics fuse a multiply and an add, so rounded vectors are the same everywhere.
 target_compile_options(hopvec_objects PRIVATE -ffp-contract=off -fno-math-errno
                                               -fno-trapping-math)
-include(../simd/Kernels.cmake OPTIONAL)
+include(../simd/Kernels.cmake)
 
 add_library(hopvec_static STATIC $<TARGET_OBJECTS:hopvec_objects>)
 add_library(hopvec SHARED $<TARGET_OBJECTS:hopvec_objects>)
@@ -19,4 +19,4 @@ endforeach()
 target_link_libraries(hopvec_static INTERFACE Threads::Threads m)
 set_target_properties(hopvec PROPERTIES VERSION ${PROJECT_VERSION}
                                         SOVERSION ${PROJECT_VERSION_MAJOR})
-include(../cmake/Exports.cmake OPTIONAL)
+include(../cmake/Exports.cmake)

@@ -6,6 +6,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
+/* Indexed by value. */
 static const char *const metrics[] = {NULL, "l2", "cosine", "ip"};
 static const char *const vector_types[] = {"f32", "f16", "i8"};
 static const char *const page_modes[] = {"auto", "require", "off"};
@@ -13,16 +14,6 @@ static const char *const page_modes[] = {"auto", "require", "off"};
 const char *hopvec_version(void)
 {
     return HOPVEC_VERSION;
-}
-
-const char *hopvec_status_name(hopvec_status status)
-{
-    static const char *const names[] = {
-        "ok",      "invalid argument", "out of memory", "full",      "input/output error",
-        "corrupt", "newer format",     "busy",          "read-only", "not found",
-        "exists",  "cancelled",        "unsupported",
-    };
-    return (size_t)status < COUNT(names) ? names[status] : "unknown status";
 }
 
 const char *hopvec_kernel_name(size_t nth)
@@ -46,7 +37,6 @@ const char *hopvec_pages_name(hopvec_pages pages)
     return (size_t)pages < COUNT(page_modes) ? page_modes[pages] : NULL;
 }
 
-/* Each list has three names, after any gap at its start. */
 static hopvec_status parse(const char *what, const char *const *names, size_t count,
                            const char *name, const void *result, size_t *value)
 {
@@ -55,8 +45,11 @@ static hopvec_status parse(const char *what, const char *const *names, size_t co
     for (*value = 0; *value < count; ++*value)
         if (names[*value] && strcmp(names[*value], name) == 0)
             return HOPVEC_OK;
-    return HV_FAIL(HOPVEC_INVALID, "unknown %s \"%.40s\": use %s, %s or %s", what, name,
-                   names[count - 3], names[count - 2], names[count - 1]);
+    hv_set_message("unknown %s \"%.40s\": use", what, name);
+    for (size_t nth = 0; nth + 1 < count; nth++)
+        if (names[nth])
+            hv_set_message("%s %s%s", hopvec_last_error(), names[nth], nth + 2 < count ? "," : "");
+    return HV_FAIL(HOPVEC_INVALID, "%s or %s", hopvec_last_error(), names[count - 1]);
 }
 
 hopvec_status hopvec_parse_metric(const char *name, hopvec_metric *metric)

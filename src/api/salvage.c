@@ -1,11 +1,14 @@
 /* hopvec_salvage(): adds the vectors that remain to a new index. Links are not worth keeping, since
  * any of them may lead to what is lost. */
-#include "api/arguments.h"
+#include "api/open.h"
+#include "api/write.h"
+#include "graph/record/vector.h"
 #include "persist/remains.h"
 
 #define BATCH_BYTES ((size_t)4 << 20)
 
 typedef struct salvage {
+    hopvec_index *source;
     hv_remains remains;
     hopvec_index *target; /* NULL if it only reports. */
     hv_job job;
@@ -18,23 +21,23 @@ typedef struct salvage {
     size_t count, capacity;
 } salvage;
 
-static bool holds_vector(hv_entry entry)
+static bool holds_vector(hv_stored_entry entry)
 {
     return entry.state == HV_LIVE && entry.level == 0;
 }
 
 static hv_record *next_record(const salvage *run)
 {
-    return (hv_record *)(run->records + run->count * run->remains.source->graph.layout.bytes);
+    return (hv_record *)(run->records + run->count * run->source->graph.layout.bytes);
 }
 
 static hopvec_status read_vector(salvage *run, uint32_t node)
 {
-    hopvec_index *source = run->remains.source;
+    hopvec_index *source = run->source;
     hv_record *record = next_record(run);
     HV_TRY(hv_remains_get_record(&run->remains, node, record));
     if (record->lost || !hv_record_vector_is_sound(&source->graph.layout, record, run->vector))
-        return HV_FAIL(HOPVEC_CORRUPT, "%s: record %u %s", source->name, node,
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: record %u %s", source->graph.name, node,
                        record->lost ? "was found damaged" : "holds an impossible vector");
     return HOPVEC_OK;
 }
@@ -44,15 +47,15 @@ static hopvec_status read_other_records(salvage *run)
 {
     hv_remains *remains = &run->remains;
     for (uint32_t node = 0; node < remains->meta.node_limit; node++) {
-        hv_entry entry = remains->entries[node];
-        if (entry.state < HV_LIVE || holds_vector(entry))
+        hv_stored_entry entry = remains->entries[node];
+        if (!hv_state_has_record(entry.state) || holds_vector(entry))
             continue;
-        HV_TRY(hv_report(&run->job.progress, 0, remains->meta.node_limit));
+        HV_TRY(hv_report_progress(&run->job.progress, 0, remains->meta.node_limit));
         hv_record *record = next_record(run);
         hopvec_status status = hv_remains_get_record(remains, node, record);
         if (hv_is_damage(remains, status)) {
             hv_set_message("%s: it held no id's only copy", hopvec_last_error());
-            hv_found(remains->findings, NULL);
+            hv_report_finding(remains->findings, NULL);
             continue;
         }
         HV_TRY(status);
@@ -69,13 +72,13 @@ static hopvec_status read_vector_of(salvage *run, uint32_t node)
     uint32_t owner = holds_vector(remains->entries[node]) ? node : remains->entries[node].parent;
     if (owner >= remains->meta.node_limit || !holds_vector(remains->entries[owner]))
         return HV_FAIL(HOPVEC_CORRUPT, "%s: the node table has lost the entry of record %u",
-                       remains->source->name, owner);
+                       run->source->graph.name, owner);
     hopvec_status status = read_vector(run, owner);
     if (!hv_is_damage(remains, status) || !run->copies[owner])
         return status;
     if (owner == node) {
         hv_set_message("%s: an upper level has a copy of its vector", hopvec_last_error());
-        hv_found(remains->findings, NULL);
+        hv_report_finding(remains->findings, NULL);
     }
     return read_vector(run, run->copies[owner] - 1);
 }
@@ -95,15 +98,15 @@ static hopvec_status copy_vectors(salvage *run)
     hv_remains *remains = &run->remains;
     uint32_t limit = remains->meta.node_limit;
     for (uint32_t node = 0; node < limit; node++) {
-        hv_entry entry = remains->entries[node];
+        hv_stored_entry entry = remains->entries[node];
         if (!holds_vector(entry) && entry.state != HV_ALIAS)
             continue;
-        HV_TRY(hv_report(&run->job.progress, node, limit));
+        HV_TRY(hv_report_progress(&run->job.progress, node, limit));
         hopvec_status status = read_vector_of(run, node);
         if (hv_is_damage(remains, status)) {
             hv_set_message("%s: id %llu is lost", hopvec_last_error(),
                            (unsigned long long)entry.id);
-            hv_found(remains->findings, &entry.id);
+            hv_report_finding(remains->findings, &entry.id);
             run->stats.lost++;
             continue;
         }
@@ -113,12 +116,12 @@ static hopvec_status copy_vectors(salvage *run)
             HV_TRY(add_batch(run));
     }
     HV_TRY(add_batch(run));
-    return hv_report(&run->job.progress, limit, limit);
+    return hv_report_progress(&run->job.progress, limit, limit);
 }
 
 static hopvec_status start_target(salvage *run, const char *path, const hopvec_options *given)
 {
-    hopvec_index *source = run->remains.source;
+    hopvec_index *source = run->source;
     const hv_meta *meta = &run->remains.meta;
     hopvec_options options = {.dim = meta->dim,
                               .metric = (hopvec_metric)meta->metric,
@@ -128,13 +131,13 @@ static hopvec_status start_target(salvage *run, const char *path, const hopvec_o
                               .cache = source->cache,
                               .kernel = given->kernel,
                               .allocator = given->allocator};
-    return hv_start_new(path, &options, meta->bits, source->file, &run->target);
+    return hv_start_new(path, &options, meta->bits, source->storage.file, &run->target);
 }
 
 static hopvec_status allocate_buffers(salvage *run)
 {
-    hv_memory *memory = &run->remains.source->memory;
-    const hv_layout *layout = &run->remains.source->graph.layout;
+    hv_memory *memory = &run->source->memory;
+    const hv_layout *layout = &run->source->graph.layout;
     size_t limit = run->remains.meta.node_limit, most = BATCH_BYTES / layout->bytes;
     run->capacity = limit < most ? limit + 1 : most;
     run->copies = hv_allocate_zeroed(memory, limit, sizeof *run->copies);
@@ -148,8 +151,8 @@ static hopvec_status run_salvage(salvage *run, const char *damaged, const char *
                                  const hopvec_options *options)
 {
     hv_remains *remains = &run->remains;
-    HV_TRY(
-        hv_start_existing(damaged, options, remains->findings, &remains->source, &remains->meta));
+    HV_TRY(hv_start_existing(damaged, options, remains->findings, &run->source, &remains->meta));
+    remains->source = &run->source->storage;
     if (path)
         HV_TRY(start_target(run, path, options));
     HV_TRY(hv_remains_gather(remains));
@@ -163,10 +166,10 @@ static hopvec_status run_salvage(salvage *run, const char *damaged, const char *
 
 static void free_salvage(salvage *run)
 {
-    hopvec_index *source = run->remains.source;
-    void *blocks[] = {run->copies, run->vector, run->ids, run->records};
-    for (size_t nth = 0; source && nth < sizeof blocks / sizeof *blocks; nth++)
-        hv_release(&source->memory, blocks[nth]);
+    hopvec_index *source = run->source;
+    void *buffers[] = {run->copies, run->vector, run->ids, run->records};
+    for (size_t nth = 0; source && nth < sizeof buffers / sizeof *buffers; nth++)
+        hv_release(&source->memory, buffers[nth]);
     hv_remains_free(&run->remains);
     hv_close_quietly(run->target);
     hv_close_quietly(source);

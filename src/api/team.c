@@ -1,20 +1,20 @@
 /* Starting and joining a call's threads. */
 #include "api/team.h"
 
-#include "api/workspace.h"
+#include "os/thread.h"
 
 static void take_part(hv_team *team, const hv_progress *progress)
 {
     hv_workspace *work = NULL;
-    hopvec_status status = hv_workspace_take(&team->index->graph, &work);
+    hopvec_status status = hv_workspace_take(&team->index->workspaces, team->purpose, &work);
     if (status == HOPVEC_OK)
         status = team->run(team, work, progress);
-    hv_workspace_return(work);
+    hv_workspace_return(&team->index->workspaces, work);
     pthread_mutex_lock(&team->lock);
     if (status != HOPVEC_OK && !team->failed) {
         team->failed = true;
         team->status = status;
-        memcpy(team->message, hopvec_last_error(), strlen(hopvec_last_error()) + 1);
+        hv_copy_message(team->message);
         pthread_cond_broadcast(&team->changed);
     }
     pthread_mutex_unlock(&team->lock);
@@ -26,11 +26,11 @@ static void *help(void *team)
     return NULL;
 }
 
-hopvec_status hv_run_team(hopvec_index *index, const hv_job *job, size_t rows, hv_member_fn run,
-                          void *task)
+hopvec_status hv_run_team(hopvec_index *index, hv_purpose purpose, const hv_job *job, size_t rows,
+                          hv_member_fn run, void *task)
 {
-    hv_team team = {.index = index, .run = run, .task = task};
-    size_t members = job->threads < rows ? job->threads : rows, started = 0;
+    hv_team team = {.index = index, .purpose = purpose, .run = run, .task = task};
+    size_t members = hv_min(job->threads, rows), started = 0;
     pthread_t *helpers = members > 1 ? hv_allocate(&index->memory, members, sizeof *helpers) : NULL;
     pthread_mutex_init(&team.lock, NULL);
     pthread_cond_init(&team.changed, NULL);

@@ -1,8 +1,8 @@
 /* The threads of one call. The caller's is one of them, and the others end before it returns. */
-#ifndef HOPVEC_TEAM_H
-#define HOPVEC_TEAM_H
+#ifndef HOPVEC_API_TEAM_H
+#define HOPVEC_API_TEAM_H
 
-#include "api/handle.h"
+#include "api/arguments.h"
 
 typedef struct hv_team hv_team;
 
@@ -12,6 +12,7 @@ typedef hopvec_status (*hv_member_fn)(hv_team *team, hv_workspace *work,
 
 struct hv_team {
     hopvec_index *index;
+    hv_purpose purpose; /* Of each member's workspace. */
     hv_member_fn run;
     void *task;
     pthread_mutex_t lock;   /* Also for the members' own use, */
@@ -22,7 +23,7 @@ struct hv_team {
 };
 
 /* Returns the first failure of any member, with its message. */
-hopvec_status hv_run_team(hopvec_index *index, const hv_job *job, size_t rows, hv_member_fn run,
-                          void *task);
+hopvec_status hv_run_team(hopvec_index *index, hv_purpose purpose, const hv_job *job, size_t rows,
+                          hv_member_fn run, void *task);
 
 #endif

@@ -1,11 +1,15 @@
 /* Adding and removing. A batch's rows are planned on all its threads, and applied strictly in
  * order by whichever thread finds the next one ready. */
+#include "api/write.h"
+
+#include "api/change.h"
 #include "api/team.h"
-#include "graph/update/change.h"
-#include "persist/blobs.h"
+#include "graph/record/vector.h"
+#include "graph/update/insert.h"
+#include "graph/update/remove.h"
 
 #define ROWS_PER_REPORT 16
-#define MAX_MENDS 10000 /* For one change, so that a store that damages all it takes ends it. */
+#define SPARE_PLANS 4 /* Beyond one for each thread, so that none waits while a row is applied. */
 
 typedef struct planned_row {
     hv_insertion insertion;
@@ -23,50 +27,24 @@ typedef struct batch {
     bool applying;
 } batch;
 
-/* Sound records look damaged too if the store is no longer the one that this handle read. */
-static hopvec_status check_store_is_current(hopvec_index *index)
-{
-    hv_meta meta;
-    if (index->file)
-        return hv_file_check_ours(index->file);
-    HV_TRY(hv_get_meta(index, &meta));
-    if (meta.stamp != index->stored_stamp)
-        return HV_FAIL(HOPVEC_CORRUPT, "%s: has changed under this handle; refresh it first",
-                       index->name);
-    return HOPVEC_OK;
-}
-
-bool hv_mend_after(hopvec_index *index, hopvec_status *status, unsigned *mends)
-{
-    uint32_t node = *status == HOPVEC_CORRUPT ? hv_take_damaged_node() : HV_NONE;
-    if (node == HV_NONE || index->broken || !index->store.get || ++*mends > MAX_MENDS)
-        return false;
-    *status = check_store_is_current(index);
-    if (*status == HOPVEC_OK)
-        *status = hv_mend_node(&index->graph, node);
-    return *status == HOPVEC_OK;
-}
-
 /* A plan that meets damage stays incomplete, for the writer to make again. */
 static hopvec_status plan(hopvec_index *index, hv_workspace *work, hv_insertion *insertion)
 {
     HV_TRY(hv_enter(index));
-    hopvec_status status = hv_insertion_plan(work, insertion);
-    hv_gate_leave(&index->gate);
+    hopvec_status status = hv_insertion_plan(work->updater, insertion);
+    hv_leave(index);
     return status == HOPVEC_CORRUPT ? HOPVEC_OK : status;
+}
+
+static hopvec_status apply_insertion(hopvec_index *index, hv_updater *updater, void *insertion)
+{
+    (void)index;
+    return hv_insertion_apply(updater, insertion);
 }
 
 static hopvec_status apply(hopvec_index *index, hv_workspace *work, hv_insertion *insertion)
 {
-    hopvec_status status;
-    unsigned mends = 0;
-    HV_TRY(hv_become_writer(index));
-    do {
-        status = hv_insertion_apply(work, insertion);
-        insertion->complete = false; /* Applying uses it up. */
-    } while (hv_mend_after(index, &status, &mends));
-    pthread_mutex_unlock(&index->writer);
-    return status;
+    return hv_run_change(index, work->updater, apply_insertion, insertion);
 }
 
 hopvec_status hopvec_add(hopvec_index *index, uint64_t id, const float *vector, size_t dim)
@@ -76,12 +54,12 @@ hopvec_status hopvec_add(hopvec_index *index, uint64_t id, const float *vector, 
     HV_TRY(hv_check_writable(index));
     HV_TRY(hv_check_shape(index, vector, dim, "vector"));
     HV_TRY(hv_check_vector(&index->graph.layout, vector));
-    HV_TRY(hv_workspace_take(&index->graph, &work));
+    HV_TRY(hv_workspace_take(&index->workspaces, HV_FOR_UPDATING, &work));
     hopvec_status status = plan(index, work, &insertion);
     if (status == HOPVEC_OK)
         status = apply(index, work, &insertion);
-    hv_insertion_free(&insertion, &index->memory);
-    hv_workspace_return(work);
+    hv_insertion_free(&insertion, &index->graph);
+    hv_workspace_return(&index->workspaces, work);
     return status;
 }
 
@@ -91,7 +69,7 @@ static hopvec_status report_turn(hv_team *team, batch *rows, const hv_progress *
 {
     size_t done = rows->reported = rows->applied;
     pthread_mutex_unlock(&team->lock);
-    hopvec_status status = hv_report(progress, done, rows->count);
+    hopvec_status status = hv_report_progress(progress, done, rows->count);
     pthread_mutex_lock(&team->lock);
     return status;
 }
@@ -149,17 +127,17 @@ static hopvec_status add_rows(hv_team *team, hv_workspace *work, const hv_progre
 
 static hopvec_status run_batch(hopvec_index *index, batch *rows, const hv_job *job)
 {
-    HV_TRY(hv_report(&job->progress, 0, rows->count));
-    rows->ring_size = job->threads > 1 ? job->threads + 4 : 1;
+    HV_TRY(hv_report_progress(&job->progress, 0, rows->count));
+    rows->ring_size = job->threads > 1 ? job->threads + SPARE_PLANS : 1;
     rows->ring = hv_allocate_zeroed(&index->memory, rows->ring_size, sizeof *rows->ring);
     if (!rows->ring)
         return HOPVEC_NO_MEMORY;
-    hopvec_status status = hv_run_team(index, job, rows->count, add_rows, rows);
+    hopvec_status status = hv_run_team(index, HV_FOR_UPDATING, job, rows->count, add_rows, rows);
     for (size_t nth = 0; nth < rows->ring_size; nth++)
-        hv_insertion_free(&rows->ring[nth].insertion, &index->memory);
+        hv_insertion_free(&rows->ring[nth].insertion, &index->graph);
     hv_release(&index->memory, rows->ring);
     if (status == HOPVEC_OK) /* Too late to cancel. */
-        (void)hv_report(&job->progress, rows->count, rows->count);
+        (void)hv_report_progress(&job->progress, rows->count, rows->count);
     return status;
 }
 
@@ -193,21 +171,25 @@ hopvec_status hopvec_add_batch(hopvec_index *index, const uint64_t *ids, const f
     return status;
 }
 
+typedef struct removal {
+    uint64_t id;
+    bool removed;
+} removal;
+
+static hopvec_status apply_removal(hopvec_index *index, hv_updater *updater, void *context)
+{
+    (void)index;
+    removal *wanted = context;
+    return hv_remove(updater, wanted->id, &wanted->removed);
+}
+
 hopvec_status hopvec_remove(hopvec_index *index, uint64_t id, bool *removed)
 {
-    hv_workspace *work = NULL;
-    bool unwanted = false;
-    removed = removed ? removed : &unwanted;
-    *removed = false;
-    HV_TRY(hv_check_writable(index));
-    HV_TRY(hv_become_writer(index));
-    hopvec_status status = hv_workspace_take(&index->graph, &work);
-    for (unsigned mends = 0; status == HOPVEC_OK;) {
-        status = hv_graph_remove(work, id, removed);
-        if (!hv_mend_after(index, &status, &mends))
-            break;
-    }
-    hv_workspace_return(work);
-    pthread_mutex_unlock(&index->writer);
+    removal wanted = {id, false};
+    hopvec_status status = hv_check_writable(index);
+    if (status == HOPVEC_OK)
+        status = hv_run_change_alone(index, apply_removal, &wanted);
+    if (removed)
+        *removed = wanted.removed;
     return status;
 }

@@ -18,10 +18,10 @@ static hopvec_status grow_directory(hv_chunks *chunks, hv_memory *memory)
     return HOPVEC_OK;
 }
 
-hopvec_status hv_chunks_reserve(hv_chunks *chunks, hv_memory *memory, size_t elements,
+hopvec_status hv_chunks_reserve(hv_chunks *chunks, hv_memory *memory, size_t count,
                                 size_t chunk_bytes)
 {
-    while (chunks->count * HV_CHUNK < elements) {
+    while (chunks->count < count) {
         if (chunks->count == chunks->capacity && grow_directory(chunks, memory) != HOPVEC_OK)
             return HOPVEC_NO_MEMORY;
         void *chunk = hv_allocate_zeroed(memory, 1, chunk_bytes);
@@ -33,9 +33,9 @@ hopvec_status hv_chunks_reserve(hv_chunks *chunks, hv_memory *memory, size_t ele
     return HOPVEC_OK;
 }
 
-void hv_chunks_trim(hv_chunks *chunks, hv_memory *memory, size_t elements)
+void hv_chunks_trim(hv_chunks *chunks, hv_memory *memory, size_t count)
 {
-    while (chunks->count * HV_CHUNK >= elements + HV_CHUNK)
+    while (chunks->count > count)
         hv_release(memory, chunks->directory[--chunks->count]);
     while (chunks->retired_count)
         hv_release(memory, chunks->retired[--chunks->retired_count]);

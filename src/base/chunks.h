@@ -1,34 +1,37 @@
-/* An array that grows without moving its elements, so that readers need no lock.
- * One thread grows it at a time. New elements are zero. */
-#ifndef HOPVEC_CHUNKS_H
-#define HOPVEC_CHUNKS_H
+/* An array that grows by whole chunks, which never move, so that readers need no lock. It starts
+ * zeroed, and one thread grows it at a time. New chunks hold zeros. */
+#ifndef HOPVEC_BASE_CHUNKS_H
+#define HOPVEC_BASE_CHUNKS_H
 
 #include "base/memory.h"
 
-#define HV_CHUNK 256 /* Elements in a chunk. */
-
 typedef struct hv_chunks {
     _Atomic(void **) directory;
-    atomic_size_t count; /* Chunks in use. */
-    size_t capacity;
-    void *retired[32]; /* Outgrown directories, which a reader may still hold. */
+    atomic_size_t count; /* Of chunks. */
+    size_t capacity;     /* Of the directory. */
+    void *retired[32];   /* Outgrown directories, which a reader may still hold. */
     size_t retired_count;
 } hv_chunks;
 
-hopvec_status hv_chunks_reserve(hv_chunks *chunks, hv_memory *memory, size_t elements,
+/* Grows to at least `count` chunks. */
+hopvec_status hv_chunks_reserve(hv_chunks *chunks, hv_memory *memory, size_t count,
                                 size_t chunk_bytes);
 
-/* Frees the chunks beyond the first `elements`. Nobody may be reading. */
-void hv_chunks_trim(hv_chunks *chunks, hv_memory *memory, size_t elements);
+/* Frees all but the first `count`. Nobody may be reading. */
+void hv_chunks_trim(hv_chunks *chunks, hv_memory *memory, size_t count);
 
 /* Leaves it empty and usable. */
 void hv_chunks_clear(hv_chunks *chunks, hv_memory *memory);
 
-/* The chunk that holds an element. */
-static inline void *hv_chunk_of(const hv_chunks *chunks, size_t element)
+static inline void *hv_chunk_at(const hv_chunks *chunks, size_t nth)
 {
-    hv_chunks *shared = (hv_chunks *)chunks; /* Older compilers refuse const atomics. */
-    return atomic_load_explicit(&shared->directory, memory_order_acquire)[element / HV_CHUNK];
+    return atomic_load_explicit(&chunks->directory, memory_order_acquire)[nth];
+}
+
+/* How many chunks hold this many elements. */
+static inline size_t hv_chunks_for(size_t elements, size_t per_chunk)
+{
+    return (elements + per_chunk - 1) / per_chunk;
 }
 
 #endif

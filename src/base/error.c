@@ -1,4 +1,4 @@
-/* The calling thread's error message. */
+/* The calling thread's error message, and the names of statuses. */
 #include "base/error.h"
 
 #include <stdarg.h>
@@ -18,17 +18,22 @@ void hv_set_message(const char *format, ...)
     memcpy(message, text, strlen(text) + 1);
 }
 
-void hv_found(hv_findings *findings, const uint64_t *id)
+void hv_copy_message(char copy[HV_MESSAGE_BYTES])
 {
-    char text[HV_MESSAGE_BYTES]; /* The callback may make calls that change the message. */
-    memcpy(text, message, strlen(message) + 1);
-    if (findings->count++ == 0)
-        memcpy(findings->first, text, strlen(text) + 1);
-    if (findings->report)
-        findings->report(findings->context, id, text);
+    memcpy(copy, message, strlen(message) + 1);
 }
 
 const char *hopvec_last_error(void)
 {
     return message;
+}
+
+const char *hopvec_status_name(hopvec_status status)
+{
+    static const char *const names[] = {
+        "ok",      "invalid argument", "out of memory", "full",      "input/output error",
+        "corrupt", "newer format",     "busy",          "read-only", "not found",
+        "exists",  "cancelled",        "unsupported",
+    };
+    return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown status";
 }

@@ -1,36 +1,24 @@
-/* The calling thread's error message. */
-#ifndef HOPVEC_ERROR_H
-#define HOPVEC_ERROR_H
+/* Failures: a status, and the calling thread's message. A function that returns any status but
+ * HOPVEC_OK has set the message. Outcomes that are no failure travel in other ways. */
+#ifndef HOPVEC_BASE_ERROR_H
+#define HOPVEC_BASE_ERROR_H
 
+#include "base/compiler.h"
 #include "hopvec.h"
 
 #define HV_MESSAGE_BYTES 1024
 
-#if defined(__GNUC__)
-#define HV_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
-#else
-#define HV_PRINTF(format_at, first_at)
-#endif
+/* Ends a message about damage. */
+#define HV_SALVAGE_ADVICE "'hopvec salvage' copies all that is intact to a new index"
 
 /* Sets the message. An argument may be hopvec_last_error(), to add to it. */
 void hv_set_message(const char *format, ...) HV_PRINTF(1, 2);
 
+/* Keeps the message from calls that would replace it. */
+void hv_copy_message(char copy[HV_MESSAGE_BYTES]);
+
 /* Sets the message and gives `status`. A macro, so that analysers see the value. */
 #define HV_FAIL(status, ...) (hv_set_message(__VA_ARGS__), (status))
-
-/* Ends a message about damage. */
-#define HV_SALVAGE_ADVICE "'hopvec salvage' copies all that is intact to a new index"
-
-/* Counts the damage that a call finds and goes on past, and passes it to the caller. */
-typedef struct hv_findings {
-    hopvec_damage_fn report; /* May be NULL. */
-    void *context;
-    uint64_t count;
-    char first[HV_MESSAGE_BYTES];
-} hv_findings;
-
-/* Takes the thread's message as a finding. `id` is the id that it costs, or NULL. */
-void hv_found(hv_findings *findings, const uint64_t *id);
 
 /* Returns from the function unless `call` gives HOPVEC_OK. */
 #define HV_TRY(call)                                                                               \

@@ -1,27 +1,19 @@
-/* The parts of arrays and heaps that are not worth inlining. */
+/* The parts of a shortlist that are not worth inlining. */
 #include "base/heap.h"
 
-hopvec_status hv_grow(hv_memory *memory, void *items_address, size_t *capacity, size_t wanted,
-                      size_t item_bytes)
+void hv_shortlist_drain(hv_shortlist *list, hv_keys *sorted)
 {
-    size_t count = wanted > 2 * *capacity ? wanted : 2 * *capacity;
-    void *items;
-    memcpy(&items, items_address, sizeof items);
-    count = count < 16 ? 16 : count;
-    items = hv_reallocate(memory, items, count, item_bytes);
-    if (!items)
-        return HOPVEC_NO_MEMORY;
-    memcpy(items_address, &items, sizeof items);
-    *capacity = count;
-    return HOPVEC_OK;
+    hv_keys keys = list->complements;
+    size_t count = keys.count;
+    while (keys.count) {
+        uint64_t worst = ~hv_heap_pop(&keys);
+        keys.items[keys.count] = worst;
+    }
+    list->complements = (hv_keys){sorted->items, 0, sorted->capacity};
+    *sorted = (hv_keys){keys.items, count, keys.capacity};
 }
 
-void hv_shortlist_sort(hv_keys *list)
+void hv_shortlist_free(hv_shortlist *list, hv_memory *memory)
 {
-    size_t count = list->count;
-    while (list->count) {
-        uint64_t worst = ~hv_heap_pop(list);
-        list->items[list->count] = worst;
-    }
-    list->count = count;
+    hv_release(memory, list->complements.items);
 }

@@ -1,28 +1,15 @@
-/* Growable arrays of 64-bit keys, and min-heaps in them. A key is a distance and a 32-bit value,
- * packed so that integer order is the distance's order, NaN included. */
-#ifndef HOPVEC_GRAPH_HEAP_H
-#define HOPVEC_GRAPH_HEAP_H
+/* Keys, and two orderings of them: the min-heap and the shortlist.
+ *
+ * A key is a distance and a 32-bit value, packed so that integer order is the distance's order,
+ * NaN included. */
+#ifndef HOPVEC_BASE_HEAP_H
+#define HOPVEC_BASE_HEAP_H
 
-#include "base/memory.h"
+#include "base/array.h"
 
 #include <string.h>
 
-typedef struct hv_keys {
-    uint64_t *items;
-    size_t count;
-    size_t capacity;
-} hv_keys;
-
-/* Grows any array to hold at least `wanted` items. */
-hopvec_status hv_grow(hv_memory *memory, void *items_address, size_t *capacity, size_t wanted,
-                      size_t item_bytes);
-
-/* Makes room for `more` items in a struct that has `items`, `count` and `capacity`. */
-#define HV_RESERVE(memory, array, more)                                                            \
-    ((array)->count + (more) <= (array)->capacity                                                  \
-         ? HOPVEC_OK                                                                               \
-         : hv_grow(memory, &(array)->items, &(array)->capacity, (array)->count + (more),           \
-                   sizeof *(array)->items))
+typedef HV_ARRAY(uint64_t) hv_keys;
 
 static inline uint64_t hv_key(float distance, uint32_t value)
 {
@@ -40,6 +27,13 @@ static inline float hv_key_distance(uint64_t key)
     memcpy(&distance, &bits, sizeof distance);
     return distance;
 }
+
+static inline uint32_t hv_key_value(uint64_t key)
+{
+    return (uint32_t)key;
+}
+
+/* ---- A min-heap. Its least key is items[0]. ---- */
 
 /* The caller has reserved the room. */
 static inline void hv_heap_push(hv_keys *heap, uint64_t key)
@@ -75,26 +69,52 @@ static inline uint64_t hv_heap_pop(hv_keys *heap)
     return top;
 }
 
-/* A shortlist keeps the `size` least keys offered. It is a heap of their complements. */
-static inline bool hv_shortlist_takes(const hv_keys *list, size_t size, uint64_t key)
+/* ---- A shortlist: the `size` least keys that it was offered. It starts zeroed. ---- */
+
+typedef struct hv_shortlist {
+    hv_keys complements; /* A heap, so the greatest key is on top. */
+    size_t size;
+} hv_shortlist;
+
+static inline void hv_shortlist_reset(hv_shortlist *list, size_t size)
 {
-    return list->count < size || ~key > list->items[0];
+    list->complements.count = 0;
+    list->size = size;
 }
 
-static inline void hv_shortlist_add(hv_keys *list, size_t size, uint64_t key)
+static inline bool hv_shortlist_is_full(const hv_shortlist *list)
 {
-    if (list->count < size)
-        hv_heap_push(list, ~key);
-    else
-        hv_heap_replace_top(list, ~key);
+    return list->complements.count == list->size;
 }
 
-static inline uint64_t hv_shortlist_worst(const hv_keys *list)
+/* The list is not empty. */
+static inline uint64_t hv_shortlist_worst(const hv_shortlist *list)
 {
-    return ~list->items[0];
+    return ~list->complements.items[0];
 }
 
-/* Turns a shortlist into a plain array, least first. */
-void hv_shortlist_sort(hv_keys *list);
+static inline bool hv_shortlist_would_take(const hv_shortlist *list, uint64_t key)
+{
+    return !hv_shortlist_is_full(list) || key < hv_shortlist_worst(list);
+}
+
+/* A full list gives up its worst key for a lesser one. */
+static inline hopvec_status hv_shortlist_offer(hv_shortlist *list, hv_memory *memory, uint64_t key)
+{
+    if (hv_shortlist_is_full(list)) {
+        if (key < hv_shortlist_worst(list))
+            hv_heap_replace_top(&list->complements, ~key);
+        return HOPVEC_OK;
+    }
+    hopvec_status status = HV_RESERVE(memory, &list->complements, 1);
+    if (status == HOPVEC_OK)
+        hv_heap_push(&list->complements, ~key);
+    return status;
+}
+
+/* Empties the list into `sorted`, least first. The two trade their memory. */
+void hv_shortlist_drain(hv_shortlist *list, hv_keys *sorted);
+
+void hv_shortlist_free(hv_shortlist *list, hv_memory *memory);
 
 #endif

@@ -1,4 +1,4 @@
-/* Counted, aligned allocation. A header before each block remembers what the allocator gave. */
+/* Counted, aligned allocation. A header before each one remembers what the allocator gave. */
 #include "base/memory.h"
 
 #include "base/error.h"
@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct block_header {
+typedef struct prefix {
     void *start;
     size_t size;
-} block_header;
+} prefix;
 
 static void *libc_allocate(void *context, size_t size)
 {
@@ -17,11 +17,11 @@ static void *libc_allocate(void *context, size_t size)
     return malloc(size);
 }
 
-static void libc_release(void *context, void *block, size_t size)
+static void libc_release(void *context, void *allocation, size_t size)
 {
     (void)context;
     (void)size;
-    free(block);
+    free(allocation);
 }
 
 void hv_memory_init(hv_memory *memory, const hopvec_allocator *allocator)
@@ -33,51 +33,59 @@ void hv_memory_init(hv_memory *memory, const hopvec_allocator *allocator)
         .release = allocator ? allocator->release : libc_release,
     };
     atomic_init(&memory->bytes, 0);
+    memory->whole = NULL;
+}
+
+void hv_memory_init_part(hv_memory *part, hv_memory *whole)
+{
+    hv_memory_init(part, &whole->allocator);
+    part->whole = whole;
 }
 
 void *hv_allocate(hv_memory *memory, size_t count, size_t size)
 {
+    size_t taken = count * size + HV_ALLOCATION_OVERHEAD;
     char *start = NULL;
     if (size == 0 || count <= (SIZE_MAX / 2) / size)
-        start =
-            memory->allocator.allocate(memory->allocator.context, count * size + HV_BLOCK_OVERHEAD);
+        start = memory->allocator.allocate(memory->allocator.context, taken);
     if (!start) {
         hv_set_message("out of memory: could not allocate %zu x %zu bytes", count, size);
         return NULL;
     }
-    atomic_fetch_add_explicit(&memory->bytes, count * size + HV_BLOCK_OVERHEAD,
-                              memory_order_relaxed);
-    char *block = start + HV_BLOCK_OVERHEAD;
-    block -= (uintptr_t)block % HV_ALIGNMENT;
-    ((block_header *)block)[-1] = (block_header){start, count * size};
-    return block;
+    for (hv_memory *counter = memory; counter; counter = counter->whole)
+        atomic_fetch_add_explicit(&counter->bytes, taken, memory_order_relaxed);
+    char *allocation = start + HV_ALLOCATION_OVERHEAD;
+    allocation -= (uintptr_t)allocation % HV_ALIGNMENT;
+    ((prefix *)allocation)[-1] = (prefix){start, count * size};
+    return allocation;
 }
 
 void *hv_allocate_zeroed(hv_memory *memory, size_t count, size_t size)
 {
-    void *block = hv_allocate(memory, count, size);
-    if (block)
-        memset(block, 0, count * size);
-    return block;
+    void *allocation = hv_allocate(memory, count, size);
+    if (allocation)
+        memset(allocation, 0, count * size);
+    return allocation;
 }
 
-void *hv_reallocate(hv_memory *memory, void *block, size_t count, size_t size)
+void *hv_reallocate(hv_memory *memory, void *allocation, size_t count, size_t size)
 {
     void *moved = hv_allocate(memory, count, size);
-    if (moved && block) {
-        size_t old_size = ((block_header *)block)[-1].size;
-        memcpy(moved, block, old_size < count * size ? old_size : count * size);
-        hv_release(memory, block);
+    if (moved && allocation) {
+        memcpy(moved, allocation, hv_min(((prefix *)allocation)[-1].size, count * size));
+        hv_release(memory, allocation);
     }
     return moved;
 }
 
-void hv_release(hv_memory *memory, void *block)
+void hv_release(hv_memory *memory, void *allocation)
 {
-    if (!block)
+    if (!allocation)
         return;
-    block_header header = ((block_header *)block)[-1];
-    size_t size = header.size + HV_BLOCK_OVERHEAD;
-    atomic_fetch_sub_explicit(&memory->bytes, size, memory_order_relaxed);
-    memory->allocator.release(memory->allocator.context, header.start, size);
+    hopvec_allocator allocator = memory->allocator;
+    prefix header = ((prefix *)allocation)[-1];
+    size_t taken = header.size + HV_ALLOCATION_OVERHEAD;
+    for (hv_memory *counter = memory; counter; counter = counter->whole)
+        atomic_fetch_sub_explicit(&counter->bytes, taken, memory_order_relaxed);
+    allocator.release(allocator.context, header.start, taken);
 }

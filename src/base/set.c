@@ -11,6 +11,11 @@ void hv_set_clear(hv_set *set)
     set->has_zero = false;
 }
 
+void hv_set_free(hv_set *set, hv_memory *memory)
+{
+    hv_release(memory, set->buckets);
+}
+
 static uint64_t *bucket_of(const hv_set *set, uint64_t value)
 {
     size_t at = hv_mix(value) & (set->size - 1);
@@ -61,4 +66,13 @@ bool hv_set_has(const hv_set *set, uint64_t value)
     if (!value)
         return set->has_zero;
     return set->size && *bucket_of(set, value);
+}
+
+bool hv_set_next(const hv_set *set, size_t *position, uint64_t *value)
+{
+    while (*position < set->size)
+        if ((*value = set->buckets[(*position)++]))
+            return true;
+    *value = 0;
+    return (*position)++ == set->size && set->has_zero;
 }

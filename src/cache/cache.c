@@ -1,10 +1,12 @@
-/* A cache's life, its budget, and the pools that come and go. */
+/* Making and resizing caches, and attaching pools to them. */
 #include "cache/cache.h"
 
-#include "api/arguments.h"
-#include "api/internal.h"
 #include "base/error.h"
+#include "cache/pool.h"
+#include "cache/slab.h"
+#include "cache/trade.h"
 #include "os/fork.h"
+#include "os/thread.h"
 
 #include <string.h>
 
@@ -56,18 +58,14 @@ static hopvec_status probe_large_pages(const hopvec_cache_options *options)
     return HOPVEC_OK;
 }
 
-hopvec_status hopvec_cache_create(const hopvec_cache_options *given, hopvec_cache **result)
+static size_t budget_or_default(size_t budget)
 {
-    hopvec_cache_options options;
-    if (!result)
-        return HV_FAIL(HOPVEC_INVALID, "the pointer to receive the cache is NULL");
-    *result = NULL;
-    HV_TRY(hv_read_struct(&options, sizeof options, given, "hopvec_cache_options"));
-    HV_TRY(hv_check_allocator(options.allocator));
-    if (!hopvec_pages_name(options.pages))
-        return HV_FAIL(HOPVEC_INVALID, "pages is %d, which is no hopvec_pages", options.pages);
-    if (!options.cache_bytes)
-        options.cache_bytes = hv_available_memory() / 2;
+    return budget ? budget : hv_available_memory() / 2;
+}
+
+hopvec_status hv_cache_create(hopvec_cache_options options, hopvec_cache **result)
+{
+    options.cache_bytes = budget_or_default(options.cache_bytes);
     HV_TRY(check_budget(options.cache_bytes, 0));
     if (options.pages == HOPVEC_PAGES_REQUIRE)
         HV_TRY(probe_large_pages(&options));
@@ -104,16 +102,14 @@ hopvec_status hv_cache_hold_default(hopvec_cache **cache)
     if (default_cache)
         default_cache->holders++;
     else
-        status = hopvec_cache_create(NULL, &default_cache);
+        status = hv_cache_create((hopvec_cache_options){0}, &default_cache);
     *cache = default_cache;
     unlock(&holders_lock);
     return status;
 }
 
-void hopvec_cache_release(hopvec_cache *cache)
+void hv_cache_release(hopvec_cache *cache)
 {
-    if (!cache)
-        return;
     lock(&holders_lock);
     bool last = --cache->holders == 0;
     if (last && cache == default_cache)
@@ -133,7 +129,7 @@ static hopvec_status check_new_budget(hopvec_cache *cache, size_t budget)
     HV_TRY(check_budget(budget, 0));
     for (hv_pool *pool = cache->pools; pool; pool = pool->next) {
         HV_TRY(check_budget(budget, pool->record_bytes));
-        held += pool->source.read ? 0 : pool->kept_frames * pool->record_bytes;
+        held += pool->in_memory ? pool->kept_frames * pool->record_bytes : 0;
     }
     if (held > budget)
         return HV_FAIL(HOPVEC_FULL,
@@ -142,51 +138,47 @@ static hopvec_status check_new_budget(hopvec_cache *cache, size_t budget)
     return HOPVEC_OK;
 }
 
-/* Unless another thread has set a budget of its own meanwhile. */
-static hopvec_status keep_old_budget(hopvec_cache *cache, size_t wanted, size_t old,
-                                     hopvec_status status)
+static hopvec_status shrink_to_budget(hopvec_cache *cache, size_t wanted)
 {
-    if (status == HOPVEC_FULL)
-        hv_set_message("cache_bytes is %zu, but %zu cannot be evicted: they hold indexes with no "
-                       "file, or changes to flush or commit first",
-                       wanted, (size_t)cache->used);
-    atomic_compare_exchange_strong(&cache->budget, &wanted, old);
-    return status;
-}
-
-hopvec_status hopvec_cache_resize(hopvec_cache *cache, size_t cache_bytes)
-{
-    if (!cache)
-        return HV_FAIL(HOPVEC_INVALID, "the cache is NULL");
-    if (!cache_bytes)
-        cache_bytes = hv_available_memory() / 2;
-    lock(&cache->lock);
-    size_t previous = cache->budget;
-    hopvec_status status = check_new_budget(cache, cache_bytes);
-    if (status == HOPVEC_OK)
-        cache->budget = cache_bytes;
-    unlock(&cache->lock);
-    HV_TRY(status);
-    cache->backoff_left = 0;
     while (cache->used > cache->budget) {
-        status = hv_reclaim(cache, NULL);
-        if (status == HOPVEC_BUSY)
+        hv_supply supply;
+        hopvec_status status = hv_reclaim(cache, NULL, &supply);
+        if (cache->used <= cache->budget)
+            break;
+        HV_TRY(status);
+        if (supply == HV_EXHAUSTED)
+            return HV_FAIL(HOPVEC_FULL,
+                           "cache_bytes is %zu, but %zu cannot be evicted: they hold indexes with "
+                           "no file, or changes to flush or commit first",
+                           wanted, (size_t)cache->used);
+        if (supply == HV_CONTENDED)
             hv_pause();
-        else if (status != HOPVEC_OK && cache->used > cache->budget)
-            return keep_old_budget(cache, cache_bytes, previous, status);
     }
     return HOPVEC_OK;
 }
 
-hopvec_status hopvec_cache_get_stats(hopvec_cache *cache, hopvec_cache_stats *stats)
+hopvec_status hv_cache_resize(hopvec_cache *cache, size_t budget)
 {
-    if (!cache)
-        return HV_FAIL(HOPVEC_INVALID, "the cache is NULL");
-    hopvec_cache_stats value = {sizeof value, cache->budget, cache->used, cache->pool_count};
-    return hv_write_struct(stats, &value, sizeof value, "hopvec_cache_stats");
+    budget = budget_or_default(budget);
+    lock(&cache->lock);
+    size_t previous = cache->budget;
+    hopvec_status status = check_new_budget(cache, budget);
+    if (status == HOPVEC_OK)
+        cache->budget = budget;
+    unlock(&cache->lock);
+    HV_TRY(status);
+    cache->backoff_left = 0;
+    status = shrink_to_budget(cache, budget);
+    if (status != HOPVEC_OK) { /* Goes back, unless another thread has set a budget meanwhile. */
+        lock(&cache->lock);
+        if (cache->budget == budget)
+            cache->budget = previous;
+        unlock(&cache->lock);
+    }
+    return status;
 }
 
-void hv_cache_use_discard_all(hopvec_cache *cache, bool enabled)
+void hv_cache_set_discard_all(hopvec_cache *cache, bool enabled)
 {
     cache->discard_all = enabled;
 }
@@ -204,7 +196,7 @@ static void init_locks(hv_pool *pool)
 }
 
 hopvec_status hv_pool_attach(hv_pool *pool, hopvec_cache *cache, hv_memory *memory,
-                             size_t record_bytes, const hv_source *source)
+                             hv_mutex *writer, size_t record_bytes, const hv_source *source)
 {
     lock(&cache->lock);
     hopvec_status status = check_budget(cache->budget, record_bytes);
@@ -212,7 +204,9 @@ hopvec_status hv_pool_attach(hv_pool *pool, hopvec_cache *cache, hv_memory *memo
         pool->clock = &cache->clock;
         pool->cache = cache;
         pool->memory = memory;
-        pool->source = *source;
+        pool->writer = writer;
+        pool->in_memory = !source;
+        pool->source = source ? *source : (hv_source){0};
         pool->record_bytes = record_bytes;
         init_locks(pool);
         pool->next = cache->pools;
@@ -221,21 +215,6 @@ hopvec_status hv_pool_attach(hv_pool *pool, hopvec_cache *cache, hv_memory *memo
     }
     unlock(&cache->lock);
     return status;
-}
-
-void hv_pool_clear(hv_pool *pool)
-{
-    hv_claim(pool);
-    hv_slab_free_all(pool);
-    hv_chunks_clear(&pool->slots, pool->memory);
-    hv_unclaim(pool);
-}
-
-void hv_pool_trim(hv_pool *pool, size_t nodes)
-{
-    hv_claim(pool);
-    hv_chunks_trim(&pool->slots, pool->memory, nodes);
-    hv_unclaim(pool);
 }
 
 static bool has_fork_unsafe_slab(const hv_pool *pool)
@@ -250,14 +229,14 @@ static bool has_fork_unsafe_slab(const hv_pool *pool)
 void hv_pool_after_fork(hv_pool *pool, bool was_in_use)
 {
     init_locks(pool);
-    pool->source.writer = NULL; /* The file is the parent's to write. */
-    bool reads_afresh = pool->source.read && !pool->dirty_count && has_fork_unsafe_slab(pool);
+    pool->source.any_thread_writes = false; /* The file is the parent's to write. */
+    bool reads_afresh = !pool->in_memory && !pool->dirty_count && has_fork_unsafe_slab(pool);
     if (reads_afresh)
         hv_slab_forget_all(pool);
     unsigned lasting = reads_afresh ? 0 : HV_SLOT_VALID | HV_SLOT_DIRTY;
-    size_t nodes = was_in_use || reads_afresh ? pool->slots.count * HV_CHUNK : 0;
+    size_t nodes = was_in_use || reads_afresh ? hv_slot_count(pool) : 0;
     for (uint32_t node = 0; node < nodes; node++) {
-        hv_slot *slot = hv_pool_slot(pool, node);
+        hv_slot *slot = hv_slot_of(pool, node);
         if (slot->state & ~lasting)
             slot->state &= lasting;
         if (reads_afresh && slot->frame)

@@ -26,7 +26,7 @@ hopvec_status hv_lru_resize(hv_lru *lru, hv_memory *memory, size_t capacity)
 void hv_lru_push(hv_lru *lru, hv_lru_entry entry)
 {
     size_t at = lru->count++;
-    while (at && hv_earlier(entry.filed_at, lru->heap[(at - 1) / 2].filed_at)) {
+    while (at && hv_earlier(entry.ordered_at, lru->heap[(at - 1) / 2].ordered_at)) {
         lru->heap[at] = lru->heap[(at - 1) / 2];
         at = (at - 1) / 2;
     }
@@ -38,9 +38,9 @@ void hv_lru_replace_top(hv_lru *lru, hv_lru_entry entry)
     hv_lru_entry *heap = lru->heap;
     size_t at = 0;
     for (size_t child = 1; child < lru->count; child = 2 * at + 1) {
-        child +=
-            child + 1 < lru->count && hv_earlier(heap[child + 1].filed_at, heap[child].filed_at);
-        if (!hv_earlier(heap[child].filed_at, entry.filed_at))
+        child += child + 1 < lru->count &&
+                 hv_earlier(heap[child + 1].ordered_at, heap[child].ordered_at);
+        if (!hv_earlier(heap[child].ordered_at, entry.ordered_at))
             break;
         heap[at] = heap[child];
         at = child;

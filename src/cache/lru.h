@@ -1,7 +1,7 @@
 /* One shard's least-recently-used order, kept lazily.
  *
  * A hit only writes the time into its slot. The shard is a heap by the time at which each record
- * was last filed; the evictor refiles any that has been used since, so what it finally finds on
+ * was last ordered; the evictor reorders any that has been used since, so what it finally finds on
  * top is the shard's least recently used record. Times wrap around, so compare them here. */
 #ifndef HOPVEC_CACHE_LRU_H
 #define HOPVEC_CACHE_LRU_H
@@ -12,7 +12,7 @@
 
 typedef struct hv_lru_entry {
     uint32_t node;
-    uint32_t filed_at;
+    uint32_t ordered_at;
 } hv_lru_entry;
 
 typedef struct hv_lru {

@@ -1,198 +1,178 @@
-/* Pins, latches and write-back. */
+/* A pool's misses and changes, and the room that it has. */
+#include "cache/pool.h"
+
 #include "base/error.h"
-#include "cache/cache.h"
+#include "cache/frames.h"
+#include "cache/slab.h"
+#include "cache/trade.h"
+#include "cache/vacate.h"
+#include "cache/write_back.h"
 
-static hv_waiting_room *room_of(hv_pool *pool, const hv_slot *slot)
+int hv_pool_count_held(int change)
 {
-    return &pool->rooms[(uintptr_t)slot / sizeof *slot % HV_WAITING_ROOMS];
+    static _Thread_local int held;
+    return held += change;
 }
 
-void hv_pool_wake(hv_pool *pool, hv_slot *slot)
+hopvec_status hv_pool_read_source(hv_pool *pool, uint32_t node, uint8_t *record)
 {
-    hv_waiting_room *room = room_of(pool, slot);
-    pthread_mutex_lock(&room->lock);
-    slot->state &= ~HV_SLOT_AWAITED;
-    pthread_mutex_unlock(&room->lock);
-    pthread_cond_broadcast(&room->changed);
+    return pool->source.read(pool->source.context, node, record);
 }
 
-static void wait_until_clear(hv_pool *pool, hv_slot *slot, unsigned bits)
+/* Brings a record into its latched slot, if there is one. A slot keeps its frame even if that
+ * fails. */
+static hopvec_status load(hv_pool *pool, uint32_t node, hv_access access, bool *loaded)
 {
-    hv_waiting_room *room = room_of(pool, slot);
-    pthread_mutex_lock(&room->lock);
-    while (atomic_fetch_or(&slot->state, HV_SLOT_AWAITED) & bits)
-        pthread_cond_wait(&room->changed, &room->lock);
-    pthread_mutex_unlock(&room->lock);
-}
-
-bool hv_try_latch(hv_pool *pool, hv_slot *slot)
-{
-    unsigned state = atomic_fetch_or(&slot->state, HV_SLOT_LATCHED);
-    if (state & HV_SLOT_LATCHED)
-        return false;
-    if (state & HV_SLOT_PINS)
-        wait_until_clear(pool, slot, HV_SLOT_PINS);
-    return true;
-}
-
-static void latch(hv_pool *pool, hv_slot *slot)
-{
-    while (!hv_try_latch(pool, slot))
-        wait_until_clear(pool, slot, HV_SLOT_LATCHED);
-}
-
-void hv_unlatch(hv_pool *pool, hv_slot *slot, unsigned set, unsigned clear)
-{
-    unsigned state = atomic_load_explicit(&slot->state, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(&slot->state, &state,
-                                         (state | set) & ~(clear | HV_SLOT_LATCHED)))
-        continue;
-    if (state & HV_SLOT_AWAITED)
-        hv_pool_wake(pool, slot);
-}
-
-/* Brings a record into its latched slot. A slot keeps its frame even if that fails. */
-static hopvec_status load(hv_pool *pool, uint32_t node, hv_slot *slot, hv_access access)
-{
-    if (!pool->source.read || !pool->source.exists(pool->source.owner, node))
-        return HOPVEC_NOT_FOUND;
+    hv_slot *slot = hv_slot_of(pool, node);
+    *loaded = false;
+    if (pool->in_memory || !pool->source.exists(pool->source.context, node))
+        return HOPVEC_OK;
     if (!slot->frame)
         HV_TRY(hv_find_frame(pool, node, access));
     atomic_fetch_add_explicit(&pool->misses, 1, memory_order_relaxed);
-    return pool->source.read(pool->source.owner, node, slot->frame);
+    HV_TRY(hv_pool_read_source(pool, node, slot->frame));
+    *loaded = true;
+    return HOPVEC_OK;
 }
 
 hopvec_status hv_pool_pin_slowly(hv_pool *pool, uint32_t node, hv_access access, hv_pin *pin)
 {
-    hv_slot *slot = pin->slot;
-    for (;;) {
-        unsigned state = slot->state;
-        if (state & HV_SLOT_LATCHED) {
-            wait_until_clear(pool, slot, HV_SLOT_LATCHED);
-        } else if (state & HV_SLOT_VALID) {
-            if (atomic_compare_exchange_weak(&slot->state, &state, state + 1))
-                break;
-        } else if (atomic_compare_exchange_weak(&slot->state, &state,
-                                                (state + 1) | HV_SLOT_LATCHED)) {
-            /* Other pins on an invalid slot are on their way out, and never read the frame. */
-            hopvec_status status = load(pool, node, slot, access);
-            hv_unlatch(pool, slot, status == HOPVEC_OK ? HV_SLOT_VALID : 0, 0);
-            if (status != HOPVEC_OK) {
-                hv_pool_unpin(pool, pin);
-                return status;
-            }
-            pin->missed = true;
-            break;
+    pin->frame = NULL;
+    pin->missed = !hv_slot_pin_or_latch(pool, pin->slot);
+    if (pin->missed) {
+        bool loaded;
+        hopvec_status status = load(pool, node, access, &loaded);
+        hv_slot_unlatch(pool, pin->slot, loaded ? HV_SLOT_VALID : 0, 0);
+        if (!loaded) {
+            hv_slot_unpin(pool, pin->slot);
+            return status;
         }
     }
-    pin->record = slot->frame;
+    pin->frame = pin->slot->frame;
+    HV_ASSERT(C1, hv_pool_count_held(1) == 1);
     return HOPVEC_OK;
-}
-
-hopvec_status hv_pool_reserve(hv_pool *pool, size_t nodes)
-{
-    return hv_chunks_reserve(&pool->slots, pool->memory, nodes, sizeof(hv_slot_chunk));
 }
 
 bool hv_pool_is_dirty(const hv_pool *pool, uint32_t node)
 {
-    return hv_pool_slot(pool, node)->state & HV_SLOT_DIRTY;
+    return hv_slot_of(pool, node)->state & HV_SLOT_DIRTY;
 }
 
-static void count_dirty(hv_pool *pool, uint32_t node, int change)
+hopvec_status hv_pool_begin_change(hv_pool *pool, uint32_t node, hv_change change, uint8_t **frame)
 {
-    hv_slot_chunk *chunk = hv_chunk_of(&pool->slots, node);
-    chunk->dirty_count += (uint32_t)change;
-    pool->dirty_count += (size_t)change;
-}
-
-/* Goes round the nodes in order, so that writes tend to be adjacent. Some record is dirty. */
-static uint32_t next_dirty(hv_pool *pool)
-{
-    for (;; pool->write_position++) {
-        if (pool->write_position >= pool->slots.count * HV_CHUNK)
-            pool->write_position = 0;
-        hv_slot_chunk *chunk = hv_chunk_of(&pool->slots, pool->write_position);
-        if (!chunk->dirty_count)
-            pool->write_position |= HV_CHUNK - 1;
-        else if (chunk->slots[pool->write_position % HV_CHUNK].state & HV_SLOT_DIRTY)
-            return (uint32_t)pool->write_position++;
-    }
-}
-
-static hopvec_status write_next(hv_pool *pool)
-{
-    uint32_t node = next_dirty(pool);
-    hv_pin pin;
-    HV_TRY(hv_pool_pin(pool, node, HV_ACCESS_SCAN, &pin));
-    hopvec_status status = pool->source.write(pool->source.owner, node, pin.record);
-    if (status == HOPVEC_OK) {
-        pin.slot->state &= ~HV_SLOT_DIRTY;
-        count_dirty(pool, node, -1);
-    }
-    hv_pool_unpin(pool, &pin);
-    return status;
-}
-
-hopvec_status hv_pool_write_all(hv_pool *pool)
-{
-    pool->write_position = 0;
-    while (pool->dirty_count)
-        HV_TRY(write_next(pool));
-    return HOPVEC_OK;
-}
-
-static bool too_dirty(hv_pool *pool)
-{
-    size_t leaving = pool->leaving, frames = pool->frames;
-    size_t staying = frames > leaving ? frames - leaving : 0;
-    hopvec_cache *cache = pool->cache;
-    bool full = cache->used > cache->budget / 4 * 3 || cache->backoff_left > 0;
-    return pool->dirty_count && full && (pool->dirty_count + 1) * 4 > staying * 3;
-}
-
-hopvec_status hv_pool_begin_change(hv_pool *pool, uint32_t node, bool fresh, uint8_t **record)
-{
+    HV_ASSERT(C1, hv_pool_count_held(0) == 0);
+    HV_ASSERT(C2, hv_mutex_is_mine(pool->writer));
+    *frame = NULL;
     /* Grows before the last clean frame is gone, to learn in time if the system refuses. */
     if (pool->dirty_count && pool->dirty_count + 2 > pool->frames)
-        (void)hv_slab_add(pool);
-    /* Several writes for one change catch up with a cache that has just filled or shrunk. */
-    for (unsigned written = 0; written < 4 && too_dirty(pool); written++)
-        HV_TRY(write_next(pool));
+        (void)hv_slab_add(pool, &(bool){false});
+    HV_TRY(hv_write_back_some(pool));
 
-    hv_slot *slot = hv_pool_slot(pool, node);
+    hv_slot *slot = hv_slot_of(pool, node);
     hopvec_status status = HOPVEC_OK;
-    latch(pool, slot);
-    if (fresh && !slot->frame)
+    bool present = true;
+    hv_slot_latch(pool, slot);
+    if (change == HV_OVERWRITE && !slot->frame)
         status = hv_find_frame(pool, node, HV_ACCESS_NORMAL);
-    else if (!fresh && !(slot->state & HV_SLOT_VALID))
-        status = load(pool, node, slot, HV_ACCESS_NORMAL);
-    if (status != HOPVEC_OK) {
-        hv_unlatch(pool, slot, 0, 0);
+    else if (change == HV_MODIFY && !(slot->state & HV_SLOT_VALID))
+        status = load(pool, node, HV_ACCESS_NORMAL, &present);
+    if (status != HOPVEC_OK || !present) {
+        hv_slot_unlatch(pool, slot, 0, 0);
         return status;
     }
     atomic_store_explicit(&slot->used_at, *pool->clock + 1, memory_order_relaxed);
-    *record = slot->frame;
+    *frame = slot->frame;
+    HV_ASSERT(C1, hv_pool_count_held(1) == 1);
     return HOPVEC_OK;
 }
 
 void hv_pool_end_change(hv_pool *pool, uint32_t node)
 {
+    HV_ASSERT(C1, hv_pool_count_held(-1) == 0);
     unsigned set = HV_SLOT_VALID;
-    if (pool->source.write && !hv_pool_is_dirty(pool, node)) {
-        count_dirty(pool, node, 1);
+    if (!pool->in_memory && !hv_pool_is_dirty(pool, node)) {
+        hv_count_dirty(pool, node, 1);
         set |= HV_SLOT_DIRTY;
     }
-    hv_unlatch(pool, hv_pool_slot(pool, node), set, 0);
+    hv_slot_unlatch(pool, hv_slot_of(pool, node), set, 0);
 }
 
 void hv_pool_drop(hv_pool *pool, uint32_t node)
 {
-    hv_slot *slot = hv_pool_slot(pool, node);
-    latch(pool, slot);
+    HV_ASSERT(C1, hv_pool_count_held(0) == 0);
+    HV_ASSERT(C2, hv_mutex_is_mine(pool->writer));
+    hv_slot *slot = hv_slot_of(pool, node);
+    hv_slot_latch(pool, slot);
     if (slot->state & HV_SLOT_DIRTY)
-        count_dirty(pool, node, -1);
-    if (!pool->source.read && slot->frame) /* No eviction would ever take it. */
+        hv_count_dirty(pool, node, -1);
+    if (pool->in_memory && slot->frame) /* No eviction would ever take it. */
         hv_return_frame(pool, atomic_exchange(&slot->frame, NULL));
-    hv_unlatch(pool, slot, 0, HV_SLOT_VALID | HV_SLOT_DIRTY);
+    hv_slot_unlatch(pool, slot, 0, HV_SLOT_VALID | HV_SLOT_DIRTY);
+}
+
+hopvec_status hv_pool_reserve(hv_pool *pool, size_t nodes)
+{
+    return hv_chunks_reserve(&pool->slots, pool->memory, hv_chunks_for(nodes, HV_SLOTS_PER_CHUNK),
+                             sizeof(hv_slot_chunk));
+}
+
+hopvec_status hv_pool_keep(hv_pool *pool, size_t frames)
+{
+    size_t before = atomic_exchange(&pool->kept_frames, frames);
+    hopvec_status status = frames > before ? hv_grow_to_frames(pool, frames) : HOPVEC_OK;
+    if (status != HOPVEC_OK)
+        pool->kept_frames = before;
+    return status;
+}
+
+void hv_pool_shrink(hv_pool *pool)
+{
+    hv_claim(pool);
+    while (hv_vacate(pool))
+        continue;
+    hv_unclaim(pool);
+}
+
+void hv_pool_trim(hv_pool *pool, size_t nodes)
+{
+    hv_claim(pool);
+    hv_chunks_trim(&pool->slots, pool->memory, hv_chunks_for(nodes, HV_SLOTS_PER_CHUNK));
+    hv_unclaim(pool);
+}
+
+void hv_pool_clear(hv_pool *pool)
+{
+    hv_claim(pool);
+    hv_slab_free_all(pool);
+    hv_chunks_clear(&pool->slots, pool->memory);
+    hv_unclaim(pool);
+}
+
+bool hv_pool_has_room(const hv_pool *pool)
+{
+    return pool->unused_frames || (pool->cache->backoff_left <= 0 && hv_slab_fits(pool));
+}
+
+size_t hv_pool_frames_left(const hv_pool *pool)
+{
+    size_t budget = pool->cache->budget, used = pool->cache->used;
+    return pool->unused_frames +
+           (hv_slab_fits(pool) && used < budget ? (budget - used) / pool->record_bytes : 0);
+}
+
+uint64_t hv_pool_budget_for(const hv_pool *pool, uint64_t records)
+{
+    size_t least = hv_max(HOPVEC_MIN_CACHE_BYTES, HV_MIN_CACHE_RECORDS * pool->record_bytes);
+    return hv_max(hv_slab_budget_for(pool, hv_max(records, pool->kept_frames)), least);
+}
+
+size_t hv_pool_page_bytes(hv_pool *pool)
+{
+    hv_mapping mappings[HV_SLABS_SAMPLED];
+    size_t count = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (hv_slab *slab = pool->slabs; slab && count < HV_SLABS_SAMPLED; slab = slab->next)
+        mappings[count++] = slab->mapping;
+    pthread_mutex_unlock(&pool->lock);
+    return count ? hv_obtained_page_bytes(mappings, count) : pool->cache->base_page_bytes;
 }

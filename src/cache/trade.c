@@ -1,9 +1,12 @@
-/* Taking slabs from one pool for another, or for a smaller budget. A pool is chosen and claimed
- * under the cache's lock; the slow part, emptying its slab and perhaps writing, happens outside. */
-#include "cache/cache.h"
-#include "os/fork.h"
+/* A pool is chosen and claimed under the cache's lock. The slow part, emptying its slab and perhaps
+ * writing, happens outside. */
+#include "cache/trade.h"
 
-#define MISSES_PER_REBALANCE 64
+#include "cache/evict.h"
+#include "cache/vacate.h"
+#include "cache/write_back.h"
+#include "os/fork.h"
+#include "os/thread.h"
 
 void hv_claim(hv_pool *pool)
 {
@@ -37,7 +40,7 @@ typedef struct slab_search {
     const hv_pool *except;
     uint64_t number;
     uint32_t least_idle_time;
-    bool busy; /* Another thread was moving memory, so a later round may find more. */
+    bool contended; /* Another thread was moving memory, so a later pass may find more. */
 } slab_search;
 
 /* With the cache's lock. The unused frames of an index in memory count as idle for ever. */
@@ -45,13 +48,13 @@ static hv_pool *claim_idlest(slab_search *pass)
 {
     hv_pool *idlest = NULL;
     uint32_t longest = pass->least_idle_time;
-    pass->busy |= pass->cache->growing != 0;
+    pass->contended |= pass->cache->growing != 0;
     for (hv_pool *pool = pass->cache->pools; pool; pool = pool->next) {
-        pass->busy |= pool->claimed;
-        if (pool == pass->except || pool->claimed || pool->round == pass->number ||
-            !hv_slab_can_go(pool))
+        pass->contended |= pool->claimed;
+        if (pool == pass->except || pool->claimed || pool->last_pass == pass->number ||
+            !hv_can_vacate(pool))
             continue;
-        uint32_t time = pool->source.read ? hv_idle_time(pool) : UINT32_MAX;
+        uint32_t time = pool->in_memory ? UINT32_MAX : hv_idle_time(pool);
         if (time >= longest) {
             idlest = pool;
             longest = time;
@@ -59,63 +62,65 @@ static hv_pool *claim_idlest(slab_search *pass)
     }
     if (idlest) {
         idlest->claimed = true;
-        idlest->round = pass->number;
+        idlest->last_pass = pass->number;
     }
     return idlest;
 }
 
-/* Writes another index's dirty records, if its store allows that and its writer is away. */
-static hopvec_status write_for(hv_pool *pool)
+/* Writes another index's dirty records first, if its source allows that and its writer is away. */
+static hopvec_status write_and_vacate(hv_pool *pool, hv_supply *supply)
 {
-    if (!pool->dirty_count)
-        return HOPVEC_OK;
-    if (!pool->source.writer)
-        return HOPVEC_FULL;
-    if (pthread_mutex_trylock(pool->source.writer) != 0)
-        return HOPVEC_BUSY;
-    hopvec_status status = hv_pool_write_all(pool);
-    pthread_mutex_unlock(pool->source.writer);
+    hopvec_status status = HOPVEC_OK;
+    if (pool->dirty_count) {
+        *supply = pool->source.any_thread_writes ? HV_CONTENDED : HV_EXHAUSTED;
+        if (!pool->source.any_thread_writes || !hv_mutex_try_lock(pool->writer))
+            return HOPVEC_OK;
+        status = hv_write_back_all(pool);
+        hv_mutex_unlock(pool->writer);
+    }
+    if (status != HOPVEC_OK)
+        *supply = HV_EXHAUSTED;
+    else
+        *supply = hv_vacate(pool) ? HV_SUPPLIED : HV_CONTENDED;
     return status;
 }
 
-static hopvec_status take_slab(hv_pool *pool, bool may_write)
-{
-    hopvec_status status = may_write ? write_for(pool) : HOPVEC_OK;
-    if (status == HOPVEC_OK && !hv_slab_vacate(pool))
-        status = may_write ? HOPVEC_BUSY : HOPVEC_FULL;
-    release_claim(pool);
-    return status;
-}
-
-/* A pool whose file cannot be written gives the outcome only if no other has a slab. */
-static hopvec_status run_round(hopvec_cache *cache, const hv_pool *except, bool may_write)
+/* A pool whose file cannot be written makes the pass fail only if no other has a slab. */
+static hopvec_status run_pass(hopvec_cache *cache, const hv_pool *except, bool may_write,
+                              hv_supply *supply)
 {
     slab_search pass = {.cache = cache, .except = except, .number = hv_unique()};
-    hopvec_status outcome = HOPVEC_FULL;
-    /* Rounds that run at once overwrite each other's marks, so each has a limit too. */
+    hopvec_status failure = HOPVEC_OK;
+    /* Passes that run at once overwrite each other's marks, so each has a limit too. */
     for (size_t left = cache->pool_count + 1; left; left--) {
         pthread_mutex_lock(&cache->lock);
         hv_pool *pool = claim_idlest(&pass);
         pthread_mutex_unlock(&cache->lock);
-        if (!pool)
-            return pass.busy && outcome == HOPVEC_FULL ? HOPVEC_BUSY : outcome;
-        hopvec_status status = take_slab(pool, may_write);
-        if (status == HOPVEC_OK)
-            return status;
-        if (status == HOPVEC_BUSY)
-            pass.busy = true;
-        else if (status != HOPVEC_FULL)
-            outcome = status;
+        if (!pool) {
+            *supply = pass.contended ? HV_CONTENDED : HV_EXHAUSTED;
+            return failure;
+        }
+        hopvec_status status = HOPVEC_OK;
+        if (may_write)
+            status = write_and_vacate(pool, supply);
+        else
+            *supply = hv_vacate(pool) ? HV_SUPPLIED : HV_EXHAUSTED;
+        release_claim(pool);
+        if (*supply == HV_SUPPLIED)
+            return HOPVEC_OK;
+        pass.contended |= *supply == HV_CONTENDED;
+        failure = status == HOPVEC_OK ? failure : status;
     }
-    return HOPVEC_BUSY;
+    *supply = HV_CONTENDED;
+    return HOPVEC_OK;
 }
 
-hopvec_status hv_reclaim(hopvec_cache *cache, const hv_pool *except)
+hopvec_status hv_reclaim(hopvec_cache *cache, const hv_pool *except, hv_supply *supply)
 {
     hv_defer_forks();
-    hopvec_status status = run_round(cache, except, false);
-    if (status != HOPVEC_OK)
-        status = run_round(cache, except, true);
+    hopvec_status status = run_pass(cache, except, false, supply);
+    if (*supply != HV_SUPPLIED)
+        status = run_pass(cache, except, true, supply);
     hv_allow_forks();
     return status;
 }
@@ -123,23 +128,19 @@ hopvec_status hv_reclaim(hopvec_cache *cache, const hv_pool *except)
 bool hv_rebalance(hv_pool *pool)
 {
     hopvec_cache *cache = pool->cache;
-    if (cache->pool_count < 2 || pool->turn % MISSES_PER_REBALANCE != 0 ||
+    if (cache->pool_count < 2 || pool->next_shard % HV_MISSES_PER_REBALANCE != 0 ||
         pthread_mutex_trylock(&cache->lock) != 0)
         return false;
-    uint32_t own = hv_idle_time(pool);
+    uint64_t far_longer = HV_IDLE_RATIO * ((uint64_t)hv_idle_time(pool) + 1);
     slab_search pass = {.cache = cache,
                         .except = pool,
                         .number = hv_unique(),
-                        .least_idle_time = own < UINT32_MAX / 2 ? 2 * own + 2 : UINT32_MAX};
+                        .least_idle_time = (uint32_t)hv_min(far_longer, UINT32_MAX)};
     hv_pool *idlest = claim_idlest(&pass);
     pthread_mutex_unlock(&cache->lock);
-    return idlest && take_slab(idlest, false) == HOPVEC_OK;
-}
-
-void hv_pool_shrink(hv_pool *pool)
-{
-    hv_claim(pool);
-    while (hv_slab_vacate(pool))
-        continue;
-    hv_unclaim(pool);
+    if (!idlest)
+        return false;
+    bool vacated = hv_vacate(idlest);
+    release_claim(idlest);
+    return vacated;
 }

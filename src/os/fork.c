@@ -74,6 +74,11 @@ void hv_allow_forks(void)
         hv_gate_leave(&gate);
 }
 
+bool hv_defers_forks(void)
+{
+    return depth > 0;
+}
+
 void hv_watch_forks(hv_fork_watcher *watcher)
 {
     hv_defer_forks();

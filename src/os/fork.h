@@ -4,11 +4,16 @@
 #ifndef HOPVEC_OS_FORK_H
 #define HOPVEC_OS_FORK_H
 
+#include <stdbool.h>
+
 /* A fork waits until no thread is between these two. They nest. Between them, never call a filter
  * or a store callback, which may be waiting for the thread that forks, and wait for no thread that
  * may itself be about to defer forks. */
 void hv_defer_forks(void);
 void hv_allow_forks(void);
+
+/* Whether the calling thread is between them. */
+bool hv_defers_forks(void);
 
 typedef struct hv_fork_watcher {
     /* Runs in the child before fork() returns. It must not allocate or free. */

@@ -54,3 +54,13 @@ void hv_gate_open(hv_gate *gate)
     gate->state &= ~CLOSED;
     wake(gate);
 }
+
+bool hv_gate_is_closed(const hv_gate *gate)
+{
+    return gate->state & CLOSED;
+}
+
+bool hv_gate_is_idle(const hv_gate *gate)
+{
+    return gate->state == 0;
+}

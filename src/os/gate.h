@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 typedef struct hv_gate {
     atomic_uint state; /* Threads inside, plus the closed bit. */
@@ -20,5 +21,10 @@ void hv_gate_leave(hv_gate *gate);
 /* Waits until all have left, and keeps others out until hv_gate_open(). */
 void hv_gate_close(hv_gate *gate);
 void hv_gate_open(hv_gate *gate);
+
+bool hv_gate_is_closed(const hv_gate *gate);
+
+/* Whether it is open with nobody inside. */
+bool hv_gate_is_idle(const hv_gate *gate);
 
 #endif

@@ -6,14 +6,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
-/* To the second-level cache, which can wait for more lines at once than the first. */
-#define HV_PREFETCH(address) __builtin_prefetch(address, 0, 2)
-#define HV_LOWEST_BIT(mask) ((unsigned)__builtin_ctz(mask))
-#else
-#error "hopvec needs GCC or a Clang-based compiler, such as IBM Open XL"
-#endif
-
 /* False if the system refuses. The thread blocks all signals, which are the host's to handle. */
 bool hv_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 

@@ -1,178 +1,145 @@
-/* Writing the index: its changes to its own store, or all of it to a new file. The node table goes
- * before the records, so that a file which loses its end still has their ids. */
-#include "graph/nodes/damage.h"
+/* The node table goes before the records, so that a file which loses its end still has their ids.
+ * The metadata goes last. */
+#include "persist/flush.h"
+
+#include "base/little_endian.h"
+#include "cache/write_back.h"
+#include "graph/nodes/table_pages.h"
+#include "os/thread.h"
 #include "persist/blobs.h"
 
 #include <string.h>
 
-/* How a copy numbers the nodes. The arrays are NULL when the numbers stay. */
-typedef struct numbering {
-    uint32_t *old_of_new;
-    uint32_t *new_of_old;
-    uint32_t limit;
+/* One flush or copy. */
+typedef struct writing {
+    hv_storage *target;
+    const hv_renumbering *numbers; /* NULL unless it is a copy. */
     uint64_t stamp;
-} numbering;
+    uint64_t page_sum;
+} writing;
 
-static uint32_t renumbered(const numbering *numbers, uint32_t node)
+static hopvec_status put_page(const writing *out, size_t page, uint64_t *checksum)
 {
-    return numbers->new_of_old && node != HV_NONE ? numbers->new_of_old[node] : node;
+    const hv_graph *graph = out->target->graph;
+    uint8_t *bytes = memset(out->target->buffer, 0, graph->layout.bytes);
+    hv_page_encode(&graph->nodes, out->numbers, page, (uint32_t)out->stamp, bytes);
+    HV_TRY(hv_put_blob(out->target, hv_page_key(page), 0, bytes, graph->layout.bytes));
+    *checksum = hv_load64(bytes);
+    return HOPVEC_OK;
 }
 
-static void encode_entry(const hv_nodes *nodes, const numbering *numbers, uint32_t node,
-                         uint8_t *at)
+static hopvec_status put_meta(const writing *out, const hv_user_data *user_data)
 {
-    hv_node *entry = hv_node_at(nodes, node);
-    hv_node_state state = hv_state(nodes, node);
-    if (state == HV_FREE)
-        return;
-    bool has_id = hv_owner(nodes, node) != HV_NONE;
-    hv_store64(at, has_id ? entry->id : 0);
-    hv_store32(at + 8, renumbered(numbers, entry->parent));
-    hv_store32(at + 12, renumbered(numbers, entry->next));
-    if (state >= HV_LIVE)
-        hv_store32(at + 16, numbers->new_of_old ? (uint32_t)numbers->stamp : entry->stamp);
-    at[20] = (uint8_t)state;
-    at[21] = entry->level;
-}
-
-static hopvec_status put_page(hopvec_index *index, const hopvec_store *file_store,
-                              const numbering *numbers, size_t page)
-{
-    const hv_nodes *nodes = &index->graph.nodes;
-    size_t first = page * nodes->per_page;
-    memset(index->blob, 0, index->graph.layout.bytes);
-    for (size_t nth = 0; nth < nodes->per_page && first + nth < numbers->limit; nth++)
-        encode_entry(nodes, numbers,
-                     numbers->old_of_new ? numbers->old_of_new[first + nth]
-                                         : (uint32_t)(first + nth),
-                     index->blob + sizeof(uint64_t) + nth * HV_ENTRY_BYTES);
-    hv_set_page_stamp(index->blob, (uint32_t)numbers->stamp);
-    return hv_put_blob(index, file_store, hv_page_key(page), 0);
-}
-
-static hopvec_status put_meta(hopvec_index *index, const hopvec_store *file_store,
-                              const numbering *numbers, uint64_t page_sum)
-{
-    hv_graph *graph = &index->graph;
+    const hv_graph *graph = out->target->graph;
     hv_meta meta = {
         .dim = graph->layout.dim,
         .metric = graph->layout.metric,
         .vector_type = graph->layout.type,
         .bits = graph->layout.bits,
         .ef_construction = graph->ef_construction,
-        .node_limit = numbers->limit,
-        .entry = renumbered(numbers, graph->entry),
-        .root = renumbered(numbers, graph->root),
-        .sweep_position = file_store ? 0 : graph->sweep_position, /* A copy's starts over. */
+        .node_limit = out->numbers ? out->numbers->limit : graph->nodes.limit,
+        .entry = hv_renumbered(out->numbers, graph->entry),
+        .root = hv_renumbered(out->numbers, graph->root),
+        .sweep_position = out->numbers ? 0 : graph->sweep.position, /* A copy's starts over. */
         .seed = graph->seed,
-        .stamp = numbers->stamp,
-        .page_sum = page_sum,
-        .user_data = index->pending_user_data,
+        .stamp = out->stamp,
+        .page_sum = out->page_sum,
+        .user_data = *user_data,
     };
-    return hv_put_meta(index, file_store, &meta);
+    HV_TRY(hv_put_meta(out->target, &meta));
+    out->target->stamp = out->stamp;
+    return HOPVEC_OK;
 }
 
-static hopvec_status remove_freed_records(hopvec_index *index, size_t page)
+/* ---- The changes ----------------------------------------------------------------------------- */
+
+static hopvec_status remove_freed_records(hv_storage *storage, size_t page)
 {
-    hv_nodes *nodes = &index->graph.nodes;
-    size_t end = (page + 1) * nodes->per_page;
-    for (size_t node = page * nodes->per_page; node < end && node < nodes->limit; node++) {
-        hv_node *entry = hv_node_at(nodes, (uint32_t)node);
-        if (!entry->stored || entry->state >= HV_LIVE)
+    hv_nodes *nodes = &storage->graph->nodes;
+    hv_page_span span = hv_span_of_page(nodes->per_page, page, nodes->limit);
+    for (uint32_t node = span.first; node < span.end; node++) {
+        if (!hv_node_at(nodes, node)->stored || hv_has_record(nodes, node))
             continue;
-        hopvec_status status =
-            index->store.remove(index->store.context, hv_call_context(), hv_record_key(node));
-        HV_TRY(hv_store_outcome(index, status, "remove"));
-        entry->stored = false;
+        HV_TRY(hv_storage_remove(storage, hv_record_key(node)));
+        hv_nodes_record_removed(nodes, node);
     }
     return HOPVEC_OK;
 }
 
-hopvec_status hv_flush(hopvec_index *index)
+hopvec_status hv_flush(hv_storage *storage, const hv_user_data *user_data)
 {
-    hv_graph *graph = &index->graph;
+    hv_graph *graph = storage->graph;
     hv_nodes *nodes = &graph->nodes;
-    if (!index->store.get || !nodes->changed)
-        return HOPVEC_OK;
-    numbering numbers = {.limit = nodes->limit, .stamp = graph->stamp};
-    uint64_t page_sum = 0;
-    index->unsynced = true;
-    for (size_t page = 0; page * nodes->per_page < numbers.limit; page++) {
-        if (nodes->pages[page].dirty) {
-            HV_TRY(remove_freed_records(index, page));
-            HV_TRY(put_page(index, NULL, &numbers, page));
-            nodes->pages[page] = (hv_page){.checksum = hv_load64(index->blob), .suspect = true};
+    writing out = {.target = storage, .stamp = graph->stamp};
+    for (size_t page = 0; page * nodes->per_page < nodes->limit; page++) {
+        uint64_t checksum = nodes->pages.items[page].checksum;
+        if (nodes->pages.items[page].dirty) {
+            HV_TRY(remove_freed_records(storage, page));
+            HV_TRY(put_page(&out, page, &checksum));
+            hv_nodes_page_written(nodes, page, checksum);
         }
-        page_sum += nodes->pages[page].checksum;
+        out.page_sum += checksum;
     }
-    HV_TRY(hv_pool_write_all(&graph->pool));
-    HV_TRY(put_meta(index, NULL, &numbers, page_sum));
-    index->stored_stamp = graph->stamp;
-    graph->stamp = hv_unique();
-    nodes->changed = false;
+    HV_TRY(hv_write_back_all(&graph->pool));
+    HV_TRY(put_meta(&out, user_data));
+    hv_graph_note_flush(graph);
     return HOPVEC_OK;
 }
 
-static hopvec_status copy_record(hopvec_index *index, const hopvec_store *file_store,
-                                 const numbering *numbers, uint32_t node)
+/* ---- A copy ---------------------------------------------------------------------------------- */
+
+static hopvec_status copy_record(hv_operation *op, const writing *out, uint32_t node)
 {
-    hv_graph *graph = &index->graph;
-    hv_record *record = (hv_record *)index->blob;
-    HV_TRY(hv_graph_copy(graph, numbers->old_of_new[node], record, graph->layout.bytes));
-    if (hv_is_lost(graph, numbers->old_of_new[node], record))
-        return hv_fail_lost(graph, numbers->old_of_new[node]);
-    record->down = renumbered(numbers, record->down);
-    record->up = renumbered(numbers, record->up);
-    HV_EACH_LANE (lane, record->lanes) {
-        record->links[lane] = renumbered(numbers, record->links[lane]);
-        if (record->links[lane] == HV_NONE)
-            return HV_FAIL(HOPVEC_CORRUPT, "%s: record %u links to a free node", index->name,
-                           numbers->old_of_new[node]);
+    const hv_renumbering *numbers = out->numbers;
+    uint32_t old = numbers->old_of_new[node];
+    hv_record *record = (hv_record *)out->target->buffer;
+    HV_TRY(hv_copy_record(op, old, record));
+    if (hv_is_lost(op->graph, old, record))
+        return hv_fail_lost(op->graph, old);
+    record->down = hv_renumbered(numbers, record->down);
+    record->up = hv_renumbered(numbers, record->up);
+    HV_EACH_POSITION (position, record->occupied) {
+        record->links[position] = hv_renumbered(numbers, record->links[position]);
+        if (record->links[position] == HV_NONE)
+            return HV_FAIL(HOPVEC_CORRUPT, "%s: record %u links to a free node", op->graph->name,
+                           old);
     }
-    return hv_put_record(index, file_store, node, (uint32_t)numbers->stamp);
+    return hv_put_record(out->target, node, (uint32_t)out->stamp, record);
 }
 
-static hopvec_status copy_all(hopvec_index *index, const hopvec_store *file_store,
-                              const numbering *numbers, const hv_progress *progress,
-                              uint64_t *omitted)
+static hopvec_status copy_table_and_records(hv_operation *op, writing *out,
+                                            const hv_progress *progress, uint64_t *omitted)
 {
-    hv_nodes *nodes = &index->graph.nodes;
-    uint64_t page_sum = 0;
-    for (size_t page = 0; page * nodes->per_page < numbers->limit; page++) {
-        HV_TRY(put_page(index, file_store, numbers, page));
-        page_sum += hv_load64(index->blob);
+    const hv_nodes *nodes = &op->graph->nodes;
+    uint32_t limit = out->numbers->limit;
+    for (size_t page = 0; page * nodes->per_page < limit; page++) {
+        uint64_t checksum;
+        HV_TRY(put_page(out, page, &checksum));
+        out->page_sum += checksum;
     }
-    for (uint32_t node = 0; node < numbers->limit; node++) {
-        if (node % HV_CHUNK == 0)
-            HV_TRY(hv_report(progress, node, numbers->limit));
-        if (hv_state(nodes, numbers->old_of_new[node]) < HV_LIVE)
+    for (uint32_t node = 0; node < limit; node++) {
+        if (node % HV_STEPS_PER_REPORT == 0)
+            HV_TRY(hv_report_progress(progress, node, limit));
+        if (!hv_has_record(nodes, out->numbers->old_of_new[node]))
             continue;
-        hopvec_status status = copy_record(index, file_store, numbers, node);
+        hopvec_status status = copy_record(op, out, node);
         if (status == HOPVEC_CORRUPT && omitted)
             ++*omitted;
         else
             HV_TRY(status);
     }
-    HV_TRY(hv_report(progress, numbers->limit, numbers->limit));
-    return put_meta(index, file_store, numbers, page_sum);
+    return hv_report_progress(progress, limit, limit);
 }
 
-hopvec_status hv_write_copy(hopvec_index *index, const hopvec_store *file_store,
+hopvec_status hv_write_copy(hv_operation *op, hv_storage *target, const hv_user_data *user_data,
                             const hv_progress *progress, uint64_t *omitted)
 {
-    hv_nodes *nodes = &index->graph.nodes;
-    uint32_t limit = nodes->limit;
-    uint32_t *both = hv_allocate(&index->memory, limit, 2 * sizeof *both);
-    if (!both)
-        return HOPVEC_NO_MEMORY;
-    numbering numbers = {both, both + limit, 0, hv_unique()};
-    for (uint32_t node = 0; node < limit; node++) {
-        bool kept = hv_state(nodes, node) != HV_FREE;
-        numbers.new_of_old[node] = kept ? numbers.limit : HV_NONE;
-        if (kept)
-            numbers.old_of_new[numbers.limit++] = node;
-    }
-    hopvec_status status = copy_all(index, file_store, &numbers, progress, omitted);
-    hv_release(&index->memory, both);
+    hv_renumbering numbers;
+    writing out = {.target = target, .numbers = &numbers, .stamp = hv_unique()};
+    HV_TRY(hv_renumbering_init(&numbers, &op->graph->nodes));
+    hopvec_status status = copy_table_and_records(op, &out, progress, omitted);
+    if (status == HOPVEC_OK)
+        status = put_meta(&out, user_data);
+    hv_renumbering_free(&numbers, &op->graph->nodes);
     return status;
 }

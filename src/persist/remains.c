@@ -1,11 +1,12 @@
 /* Recovering the node table.
  *
- * Free slots hold older versions of pages, with valid checksums, and those would bring back removed
- * and replaced vectors. So a page counts only if something proves it current. A record needs no
- * more than its checksum, which covers the stamp in its entry. */
+ * Free blocks hold older versions of pages, with valid checksums, and those would bring back
+ * removed and replaced vectors. So a page counts only if something proves it current. A record
+ * needs no more than its checksum, which covers the stamp in its entry. */
 #include "persist/remains.h"
 
-#include "base/heap.h"
+#include "base/little_endian.h"
+#include "persist/blobs.h"
 
 #include <stdlib.h>
 
@@ -21,20 +22,20 @@ static int compare_blobs(const void *left, const void *right)
     return (one->checksum > other->checksum) - (one->checksum < other->checksum);
 }
 
-static hopvec_status scan_slots(hv_remains *remains)
+static hopvec_status scan_blocks(hv_remains *remains)
 {
-    hopvec_index *source = remains->source;
-    uint32_t slots = hv_file_slots(source->file);
-    remains->blobs = hv_allocate(&source->memory, slots, sizeof *remains->blobs);
+    hv_storage *source = remains->source;
+    uint32_t blocks = hv_file_blocks(source->file);
+    remains->blobs = hv_allocate(source->graph->memory, blocks, sizeof *remains->blobs);
     if (!remains->blobs)
         return HOPVEC_NO_MEMORY;
-    for (uint32_t slot = 1; slot <= slots; slot++) {
-        if (slot % HV_CHUNK == 0)
-            HV_TRY(hv_report(remains->progress, 0, remains->meta.node_limit));
-        if (hv_file_read_slot(source->file, slot, source->blob, source->graph.layout.bytes) ==
+    for (uint32_t block = 1; block <= blocks; block++) {
+        if (block % HV_STEPS_PER_REPORT == 0)
+            HV_TRY(hv_report_progress(remains->progress, 0, remains->meta.node_limit));
+        if (hv_file_read_block(source->file, block, source->buffer, source->graph->layout.bytes) ==
             HOPVEC_OK)
             remains->blobs[remains->blob_count++] = (hv_found_blob){
-                hv_seed_of_blob(source, source->blob), hv_load64(source->blob), slot};
+                hv_seed_of_blob(source, source->buffer), hv_load64(source->buffer), block};
     }
     qsort(remains->blobs, remains->blob_count, sizeof *remains->blobs, compare_blobs);
     return HOPVEC_OK;
@@ -59,17 +60,17 @@ static size_t find_blobs(const hv_remains *remains, uint64_t seed, size_t *first
 /* Whether the way to a key may have been lost with a page of the maps. */
 static bool is_unmapped(const hv_remains *remains, uint64_t key)
 {
-    return remains->blobs && hv_file_slot_of(remains->source->file, key) == 0;
+    return remains->blobs && hv_file_block_of(remains->source->file, key) == 0;
 }
 
 /* Reads a blob that the scan found, and verifies that it is still that one. */
 static hopvec_status read_found(hv_remains *remains, const hv_found_blob *found, uint8_t *blob)
 {
-    hopvec_index *source = remains->source;
-    HV_TRY(hv_file_read_slot(source->file, found->slot, blob, source->graph.layout.bytes));
+    hv_storage *source = remains->source;
+    HV_TRY(hv_file_read_block(source->file, found->block, blob, source->graph->layout.bytes));
     if (hv_load64(blob) != found->checksum || hv_seed_of_blob(source, blob) != found->seed)
-        return HV_FAIL(HOPVEC_CORRUPT, "%s: slot %u reads differently each time", source->name,
-                       found->slot);
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: block %u reads differently each time",
+                       source->graph->name, found->block);
     return HOPVEC_OK;
 }
 
@@ -82,7 +83,7 @@ hopvec_status hv_remains_get_record(hv_remains *remains, uint32_t node, hv_recor
         remains->blobs[first].checksum != remains->blobs[end - 1].checksum)
         return hv_get_record(remains->source, node, stamp, record);
     HV_TRY(read_found(remains, &remains->blobs[first], (uint8_t *)record));
-    hv_record_swap(&remains->source->graph.layout, record);
+    hv_record_swap(&remains->source->graph->layout, record);
     record->lost = 0;
     return HOPVEC_OK;
 }
@@ -105,10 +106,7 @@ typedef struct table_search {
     hv_remains *remains;
     size_t per_page, page_count;
     page_versions *pages;
-    struct {
-        version *items;
-        size_t count, capacity;
-    } versions;
+    HV_ARRAY(version) versions;
     bool all_mapped, all_present;
 } table_search;
 
@@ -118,13 +116,13 @@ static size_t entries_in(const table_search *search, size_t page)
     return left < search->per_page ? left : search->per_page;
 }
 
-static bool entry_fits(const hv_remains *remains, size_t node, hv_entry entry)
+static bool entry_fits(const hv_remains *remains, size_t node, hv_stored_entry entry)
 {
-    uint32_t mapped = hv_file_slot_of(remains->source->file, hv_record_key(node));
-    if (entry.state < HV_LIVE)
+    uint32_t mapped = hv_file_block_of(remains->source->file, hv_record_key(node));
+    if (!hv_state_has_record(entry.state))
         return mapped == 0;
     size_t nth, end = find_blobs(remains, hv_blob_seed(hv_record_key(node), entry.stamp), &nth);
-    while (nth < end && mapped && remains->blobs[nth].slot != mapped)
+    while (nth < end && mapped && remains->blobs[nth].block != mapped)
         nth++;
     return nth < end;
 }
@@ -133,7 +131,7 @@ static bool entry_fits(const hv_remains *remains, size_t node, hv_entry entry)
 static hopvec_status add_version(table_search *search, size_t page, const hv_found_blob *found)
 {
     const hv_remains *remains = search->remains;
-    const uint8_t *blob = remains->source->blob;
+    const uint8_t *blob = remains->source->buffer;
     version added = {found, hv_load64(blob), hv_page_stamp(blob) == (uint32_t)remains->meta.stamp,
                      0};
     if (found && !added.of_last_flush) {
@@ -142,7 +140,7 @@ static hopvec_status add_version(table_search *search, size_t page, const hv_fou
             added.misfits +=
                 !entry_fits(remains, page * search->per_page + nth, hv_page_entry(blob, nth));
     }
-    HV_TRY(HV_RESERVE(&remains->source->memory, &search->versions, 1));
+    HV_TRY(HV_RESERVE(remains->source->graph->memory, &search->versions, 1));
     version *items = search->versions.items;
     size_t at = search->versions.count++;
     for (; at > search->pages[page].first && items[at - 1].misfits > added.misfits; at--)
@@ -154,9 +152,8 @@ static hopvec_status add_version(table_search *search, size_t page, const hv_fou
 
 static hopvec_status read_version(hv_remains *remains, size_t page, const hv_found_blob *found)
 {
-    uint8_t *blob = remains->source->blob;
-    return found ? read_found(remains, found, blob)
-                 : hv_get_blob(remains->source, hv_page_key(page), 0, blob);
+    uint8_t *blob = remains->source->buffer;
+    return found ? read_found(remains, found, blob) : hv_get_page(remains->source, page, blob);
 }
 
 static hopvec_status list_versions(table_search *search, size_t page)
@@ -179,7 +176,7 @@ static hopvec_status list_versions(table_search *search, size_t page)
     }
     if (search->pages[page].count == 0) {
         search->all_present = false;
-        hv_found(remains->findings, NULL);
+        hv_report_finding(remains->findings, NULL);
     }
     return HOPVEC_OK;
 }
@@ -230,7 +227,7 @@ static bool find_combination(table_search *search, bool ties_only, size_t *digit
 
 static hopvec_status prove_by_sum(table_search *search, bool *proven)
 {
-    hv_memory *memory = &search->remains->source->memory;
+    hv_memory *memory = search->remains->source->graph->memory;
     size_t *digits = hv_allocate(memory, search->page_count, sizeof *digits);
     if (!digits)
         return HOPVEC_NO_MEMORY;
@@ -250,10 +247,11 @@ static hopvec_status take_page(const table_search *search, size_t page, bool pro
     bool trusts_map = !(search->all_mapped && search->all_present);
     if (!proven && !chosen->of_last_flush && (chosen->found || !trusts_map))
         return HV_FAIL(HOPVEC_CORRUPT, "%s: node table page %zu may be left from an earlier commit",
-                       remains->source->name, page);
+                       remains->source->graph->name, page);
     HV_TRY(read_version(remains, page, chosen->found));
     for (size_t nth = 0; nth < entries_in(search, page); nth++)
-        remains->entries[page * search->per_page + nth] = hv_page_entry(remains->source->blob, nth);
+        remains->entries[page * search->per_page + nth] =
+            hv_page_entry(remains->source->buffer, nth);
     return HOPVEC_OK;
 }
 
@@ -262,7 +260,7 @@ static hopvec_status recover_table(table_search *search)
     hv_remains *remains = search->remains;
     bool proven = false;
     for (size_t page = 0; page < search->page_count; page++) {
-        HV_TRY(hv_report(remains->progress, 0, remains->meta.node_limit));
+        HV_TRY(hv_report_progress(remains->progress, 0, remains->meta.node_limit));
         HV_TRY(list_versions(search, page));
     }
     HV_TRY(prove_by_sum(search, &proven));
@@ -271,7 +269,7 @@ static hopvec_status recover_table(table_search *search)
         if (search->pages[page].count) {
             status = take_page(search, page, proven);
             if (hv_is_damage(remains, status))
-                hv_found(remains->findings, NULL);
+                hv_report_finding(remains->findings, NULL);
             else
                 HV_TRY(status);
         }
@@ -282,25 +280,23 @@ static hopvec_status recover_table(table_search *search)
 
 hopvec_status hv_remains_gather(hv_remains *remains)
 {
-    hopvec_index *source = remains->source;
-    size_t limit = remains->meta.node_limit, bytes = source->graph.layout.bytes;
+    hv_storage *source = remains->source;
+    size_t limit = remains->meta.node_limit, bytes = source->graph->layout.bytes;
     table_search search = {.remains = remains,
                            .per_page = hv_entries_per_page(bytes),
                            .all_mapped = true,
                            .all_present = true};
     search.page_count = (limit + search.per_page - 1) / search.per_page;
-    source->blob = hv_allocate(&source->memory, 1, bytes);
-    if (!source->blob)
-        return HOPVEC_NO_MEMORY;
     if (remains->findings->count) /* So far these can only be of the file's size and its maps. */
-        HV_TRY(scan_slots(remains));
-    remains->entries = hv_allocate_zeroed(&source->memory, limit, sizeof *remains->entries);
+        HV_TRY(scan_blocks(remains));
+    remains->entries = hv_allocate_zeroed(source->graph->memory, limit, sizeof *remains->entries);
     if (!remains->entries)
         return HOPVEC_NO_MEMORY;
-    search.pages = hv_allocate_zeroed(&source->memory, search.page_count, sizeof *search.pages);
+    search.pages =
+        hv_allocate_zeroed(source->graph->memory, search.page_count, sizeof *search.pages);
     hopvec_status status = search.pages ? recover_table(&search) : HOPVEC_NO_MEMORY;
-    hv_release(&source->memory, search.pages);
-    hv_release(&source->memory, search.versions.items);
+    hv_release(source->graph->memory, search.pages);
+    hv_release(source->graph->memory, search.versions.items);
     return status;
 }
 
@@ -308,6 +304,6 @@ void hv_remains_free(hv_remains *remains)
 {
     if (!remains->source)
         return;
-    hv_release(&remains->source->memory, remains->blobs);
-    hv_release(&remains->source->memory, remains->entries);
+    hv_release(remains->source->graph->memory, remains->blobs);
+    hv_release(remains->source->graph->memory, remains->entries);
 }

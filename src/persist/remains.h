@@ -1,26 +1,27 @@
 /* What is left of a damaged index: the entries of its node table that can be shown to belong to the
  * last commit, and a way to their records. docs/recovery.md explains the proofs. */
-#ifndef HOPVEC_SALVAGE_REMAINS_H
-#define HOPVEC_SALVAGE_REMAINS_H
+#ifndef HOPVEC_PERSIST_REMAINS_H
+#define HOPVEC_PERSIST_REMAINS_H
 
-#include "persist/blobs.h"
+#include "graph/nodes/table_pages.h"
+#include "persist/meta.h"
 
-/* A slot, by the seed under which its checksum is right. That gives its blob's key and stamp. */
+/* A block, by the seed under which its checksum is right. That gives its blob's key and stamp. */
 typedef struct hv_found_blob {
     uint64_t seed;
     uint64_t checksum;
-    uint32_t slot;
+    uint32_t block;
 } hv_found_blob;
 
 typedef struct hv_remains {
-    hopvec_index *source; /* From hv_start_existing(). */
+    hv_storage *source; /* Its graph has a layout, but no nodes. */
     hv_meta meta;
     hv_findings *findings;
     const hv_progress *progress;
 
-    hv_found_blob *blobs; /* Every slot, in order of seeds; only if the file's maps are damaged. */
+    hv_found_blob *blobs; /* Every block, in order of seeds; only if the file's maps are damaged. */
     size_t blob_count;
-    hv_entry *entries; /* Up to the node limit. Those that were lost are free. */
+    hv_stored_entry *entries; /* Up to the node limit. Those that were lost are free. */
     uint64_t lost_entries;
 } hv_remains;
 

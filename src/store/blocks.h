@@ -1,8 +1,8 @@
-/* Reading and writing slots. Writes to adjacent slots gather in a batch and go out in one call; a
+/* Reading and writing blocks. Writes to adjacent blocks gather in a batch and go out in one call; a
  * batch that could not be written is kept, so a failure loses nothing. Any number of threads read,
  * beside one that does everything else. */
-#ifndef HOPVEC_STORE_SLOTS_H
-#define HOPVEC_STORE_SLOTS_H
+#ifndef HOPVEC_STORE_BLOCKS_H
+#define HOPVEC_STORE_BLOCKS_H
 
 #include "base/memory.h"
 
@@ -17,17 +17,17 @@ typedef struct hv_witness {
     uint64_t value;
 } hv_witness;
 
-typedef struct hv_slots {
+typedef struct hv_blocks {
     int fd;
     const char *name;
     size_t blob_bytes;
     hv_memory *memory;
     _Atomic uint64_t file_bytes;
 
-    _Atomic uint64_t batched; /* The batch's first slot << 32 | its number of slots. */
+    _Atomic uint64_t batched; /* The batch's first block << 32 | its number of blocks. */
     pthread_mutex_t mutex;    /* Held to read from the batch or to empty it, never for I/O. */
     uint8_t *batch;
-    uint32_t capacity; /* In slots. */
+    uint32_t capacity; /* In blocks. */
 
     /* Locks are advisory, so `cp` can put a backup in the place of a writer's bytes. Another commit
      * has another header, and a copy of the same one lacks what has been written since. */
@@ -35,21 +35,23 @@ typedef struct hv_slots {
     hv_witness last_write;
     uint64_t committed_bytes;
     bool overwritten;
-} hv_slots;
+} hv_blocks;
 
-/* Reads the first `size` bytes of a slot. */
-hopvec_status hv_slots_read(hv_slots *slots, uint32_t slot, void *buffer, size_t size);
+/* Reads the first `size` bytes of a block. */
+hopvec_status hv_blocks_read(hv_blocks *blocks, uint32_t block, void *buffer, size_t size);
 
-/* Fills a slot with `data` and then zeros. On failure the slot reads as before. */
-hopvec_status hv_slots_write(hv_slots *slots, uint32_t slot, const void *data, size_t size);
+/* Fills a block with `data` and then zeros. On failure the block reads as before. */
+hopvec_status hv_blocks_write(hv_blocks *blocks, uint32_t block, const void *data, size_t size);
 
-/* Calls hv_slots_check_ours() before it writes. */
-hopvec_status hv_slots_flush(hv_slots *slots);
+/* Calls hv_blocks_check_ours() before it writes. */
+hopvec_status hv_blocks_flush(hv_blocks *blocks);
+
+bool hv_blocks_all_written(hv_blocks *blocks);
 
 /* Fails, then and ever after, if another program has overwritten the file or cut it short. */
-hopvec_status hv_slots_check_ours(hv_slots *slots);
+hopvec_status hv_blocks_check_ours(hv_blocks *blocks);
 
 /* Forgets the batch and frees its memory. */
-void hv_slots_discard(hv_slots *slots);
+void hv_blocks_discard(hv_blocks *blocks);
 
 #endif

@@ -20,14 +20,14 @@ static hv_file_view *new_view(const hv_file *file)
     hv_file_view *view = hv_allocate_zeroed(file->memory, 1, sizeof *view);
     if (!view)
         return NULL;
-    if (pthread_mutex_init(&view->slots.mutex, NULL) != 0) {
+    if (pthread_mutex_init(&view->blocks.mutex, NULL) != 0) {
         hv_release(file->memory, view);
         hv_set_message("%s: out of memory for a mutex", file->name);
         return NULL;
     }
     view->lock.fd = -1;
-    view->slots.name = file->name;
-    view->slots.memory = file->memory;
+    view->blocks.name = file->name;
+    view->blocks.memory = file->memory;
     return view;
 }
 
@@ -36,8 +36,8 @@ static void free_view(hv_file_view *view, hv_memory *memory)
     if (!view)
         return;
     hv_lock_close(&view->lock);
-    hv_release(memory, view->slots.batch);
-    pthread_mutex_destroy(&view->slots.mutex);
+    hv_release(memory, view->blocks.batch);
+    pthread_mutex_destroy(&view->blocks.mutex);
     hv_maps_free(view->maps, memory);
     hv_release(memory, view);
 }
@@ -45,32 +45,32 @@ static void free_view(hv_file_view *view, hv_memory *memory)
 /* Reads the header, and checks that the file holds all that it claims. With `findings`, that it
  * does not is one of them. */
 static hopvec_status read_header(const hv_file *file, hv_file_view *view, hv_findings *findings,
-                                 bool *settled)
+                                 bool *complete)
 {
     uint64_t size;
-    HV_TRY(hv_header_read(view->lock.fd, file->name, &view->header, settled));
+    HV_TRY(hv_header_read(view->lock.fd, file->name, &view->header, complete));
     int error = hv_size_of(view->lock.fd, &size);
     if (error)
         return hv_system_failure(error, file->name, "find its size");
-    uint64_t claimed = hv_bytes_for_slots(view, view->header.slots);
+    uint64_t claimed = hv_bytes_for_blocks(view, view->header.blocks);
     if (size < claimed) {
         hv_set_message("%s: is truncated: it has %" PRIu64 " of %" PRIu64 " bytes", file->name,
                        size, claimed);
         if (!findings)
             return HV_FAIL(HOPVEC_CORRUPT, "%s; " HV_SALVAGE_ADVICE, hopvec_last_error());
-        hv_found(findings, NULL);
+        hv_report_finding(findings, NULL);
     }
-    view->slots.fd = view->lock.fd;
-    view->slots.blob_bytes = view->header.blob_bytes;
-    atomic_store(&view->slots.file_bytes, size);
+    view->blocks.fd = view->lock.fd;
+    view->blocks.blob_bytes = view->header.blob_bytes;
+    atomic_store(&view->blocks.file_bytes, size);
     return HOPVEC_OK;
 }
 
 /* Loads the maps of the view's header. The caller frees `used`, also after a failure. */
 static hopvec_status load_maps(hv_file_view *view, hv_map *previous, hv_findings *findings,
-                               hv_slot_set *used)
+                               hv_block_set *used)
 {
-    hv_map_source source = {&view->slots, view->header.maps, view->header.slots, previous,
+    hv_map_source source = {&view->blocks, view->header.maps, view->header.blocks, previous,
                             findings};
     hopvec_status status = hv_maps_load(&source, view->maps, used);
     if (status == HOPVEC_CORRUPT && !findings)
@@ -83,11 +83,11 @@ void hv_file_begin(hv_file *file)
     hv_file_view *view = file->view;
     file->meta_bytes = view->header.meta_bytes;
     memcpy(file->meta, view->header.meta, file->meta_bytes);
-    if (file->read_only || !file->published)
+    if (file->read_only || !hv_file_published(file))
         return;
-    view->slots.commit = (hv_witness){HV_HEADER_CHECKSUM_OFFSET, view->header.checksum};
-    view->slots.last_write = (hv_witness){0};
-    view->slots.committed_bytes = hv_bytes_for_slots(view, view->header.slots);
+    view->blocks.commit = (hv_witness){HV_HEADER_CHECKSUM_OFFSET, view->header.checksum};
+    view->blocks.last_write = (hv_witness){0};
+    view->blocks.committed_bytes = hv_bytes_for_blocks(view, view->header.blocks);
 }
 
 /* ---- Opening and closing --------------------------------------------------------------------- */
@@ -163,10 +163,10 @@ hopvec_status hv_file_create(const char *path, const hv_file *original, size_t b
         return hv_file_failure(error, name, replaces ? "replace" : "create");
     }
     view->header.blob_bytes = (uint32_t)blob_bytes;
-    view->slots.blob_bytes = blob_bytes;
-    view->slots.fd = view->lock.fd;
-    atomic_store(&view->slots.file_bytes, HV_SLOTS_START);
-    created->changed = true;
+    view->blocks.blob_bytes = blob_bytes;
+    view->blocks.fd = view->lock.fd;
+    atomic_store(&view->blocks.file_bytes, HV_BLOCKS_START);
+    created->state = HV_FILE_DRAFT;
     *file = created;
     return HOPVEC_OK;
 }
@@ -175,19 +175,19 @@ hopvec_status hv_file_create(const char *path, const hv_file *original, size_t b
 static hopvec_status open_reader(const hv_file *file, hv_file_view *view, hv_file_view *previous,
                                  hv_findings *findings)
 {
-    bool settled;
+    bool complete;
     int error = hv_lock_open(&view->lock, file->path, O_RDONLY, 0);
     if (error)
         return hv_file_failure(error, file->name, "open");
     if ((error = hv_lock_arrive(&view->lock)) != 0)
         return hv_system_failure(error, file->name, "lock");
-    HV_TRY(read_header(file, view, findings, &settled));
+    HV_TRY(read_header(file, view, findings, &complete));
     if ((error = hv_lock_hold(&view->lock, view->header.generation)) != 0)
         return hv_system_failure(error, file->name, "lock");
     bool comparable = previous && previous->header.blob_bytes == view->header.blob_bytes;
-    hv_slot_set used = {NULL, 0};
+    hv_block_set used = {0};
     hopvec_status status = load_maps(view, comparable ? previous->maps : NULL, findings, &used);
-    hv_slot_set_free(&used, file->memory);
+    hv_block_set_free(&used, file->memory);
     return status;
 }
 
@@ -207,7 +207,7 @@ static hopvec_status become_writer(hv_file *file)
     return hv_file_failure(EAGAIN, file->name, "lock");
 }
 
-hopvec_status hv_file_settle(const hv_file *file, hv_header *header)
+hopvec_status hv_file_complete_commit(const hv_file *file, hv_header *header)
 {
     int fd = file->view->lock.fd, folder;
     int error = hv_open_folder(file->path, &folder);
@@ -217,34 +217,34 @@ hopvec_status hv_file_settle(const hv_file *file, hv_header *header)
         close(folder);
     hv_header_seal(header);
     if (!error)
-        error = hv_header_settle(fd, header);
+        error = hv_header_write_all(fd, header);
     return error ? hv_system_failure(error, file->name, "complete its last commit") : HOPVEC_OK;
 }
 
-/* Keeps the slots of commits that earlier writers replaced, if they still have readers. Where
- * their maps are unknown or unreadable, that is every slot that they may have had. */
+/* Keeps the blocks of commits that earlier writers replaced, if they still have readers. Where
+ * their maps are unknown or unreadable, that is every block that they may have had. */
 static hopvec_status hold_older(hv_file *file, const hv_older *older)
 {
     hv_file_view *view = file->view;
     if (!hv_lock_has_readers(&view->lock, older->first, older->last))
         return HOPVEC_OK;
     hv_hold hold = {.commits = *older};
-    if (hold.commits.slots > hv_file_slots(file))
-        hold.commits.slots = hv_file_slots(file);
+    if (hold.commits.blocks > hv_file_blocks(file))
+        hold.commits.blocks = hv_file_blocks(file);
     hopvec_status status = HOPVEC_CORRUPT;
     if (older->has_maps) {
-        hv_map_source source = {&view->slots, older->maps, hold.commits.slots, view->maps, NULL};
+        hv_map_source source = {&view->blocks, older->maps, hold.commits.blocks, view->maps, NULL};
         hv_map maps[2];
         memset(maps, 0, sizeof maps);
-        status = hv_maps_load(&source, maps, &hold.slots);
+        status = hv_maps_load(&source, maps, &hold.blocks);
         hv_maps_free(maps, file->memory);
     }
     if (status == HOPVEC_CORRUPT)
-        status = hv_slot_set_fill(&hold.slots, file->memory, hold.commits.slots);
+        status = hv_block_set_fill(&hold.blocks, file->memory, hold.commits.blocks);
     if (status == HOPVEC_OK)
         hv_space_hold(&file->space, hold);
     else
-        hv_slot_set_free(&hold.slots, file->memory);
+        hv_block_set_free(&hold.blocks, file->memory);
     return status;
 }
 
@@ -253,18 +253,18 @@ static hopvec_status open_writer(hv_file *file)
     hv_file_view *view = file->view;
     hv_header *header = &view->header;
     hv_space *space = &file->space;
-    bool settled;
+    bool complete;
     HV_TRY(become_writer(file));
-    HV_TRY(read_header(file, view, NULL, &settled));
+    HV_TRY(read_header(file, view, NULL, &complete));
     HV_TRY(load_maps(view, NULL, NULL, &space->current));
     HV_TRY(hv_space_prepare(space, &space->current, &space->committed));
-    if (!settled)
-        HV_TRY(hv_file_settle(file, header));
+    if (!complete)
+        HV_TRY(hv_file_complete_commit(file, header));
     hv_draft_sweep(file->path, &view->lock);
     (void)hv_lock_check_kept(&view->lock, file->path); /* To count its names. */
     if (!header->lists_older && header->generation > 1)
         return hold_older(
-            file, &(hv_older){.first = 1, .last = header->generation - 1, .slots = HV_MAX_SLOTS});
+            file, &(hv_older){.first = 1, .last = header->generation - 1, .blocks = HV_MAX_BLOCKS});
     for (size_t nth = 0; nth < header->older_count; nth++)
         HV_TRY(hold_older(file, &header->older[nth]));
     return HOPVEC_OK;
@@ -281,7 +281,7 @@ static hopvec_status open_file(const char *path, bool read_only, hv_findings *fi
     hv_file *opened = new_file(path, absolute, read_only, memory);
     if (!opened)
         return HOPVEC_NO_MEMORY;
-    opened->published = true;
+    opened->state = HV_FILE_CLEAN;
     hopvec_status status =
         read_only ? open_reader(opened, opened->view, NULL, findings) : open_writer(opened);
     if (status != HOPVEC_OK) {
@@ -312,8 +312,8 @@ hopvec_status hv_file_refresh(hv_file *file)
         return HOPVEC_OK;
     if (!hv_lock_inherited(&old->lock) && hv_lock_check_path(&old->lock, file->path) != ESTALE) {
         hv_header newest;
-        bool settled;
-        HV_TRY(hv_header_read(old->lock.fd, file->name, &newest, &settled));
+        bool complete;
+        HV_TRY(hv_header_read(old->lock.fd, file->name, &newest, &complete));
         if (newest.checksum == old->header.checksum)
             return HOPVEC_OK;
     }
@@ -329,14 +329,14 @@ hopvec_status hv_file_refresh(hv_file *file)
 
 static uint64_t needed_bytes(hv_file *file)
 {
-    return hv_bytes_for_slots(file->view, hv_space_needed(&file->space));
+    return hv_bytes_for_blocks(file->view, hv_space_needed(&file->space));
 }
 
 void hv_file_trim(hv_file *file)
 {
     uint64_t needed = needed_bytes(file);
     if (needed < hv_file_bytes(file) && hv_truncate(file->view->lock.fd, needed) == 0)
-        atomic_store(&file->view->slots.file_bytes, needed);
+        atomic_store(&file->view->blocks.file_bytes, needed);
 }
 
 void hv_file_close(hv_file *file)
@@ -344,9 +344,9 @@ void hv_file_close(hv_file *file)
     if (!file)
         return;
     if (file->view && !file->read_only && !hv_file_inherited(file)) {
-        if (file->published && file->wrote && !file->in_doubt &&
+        if (hv_file_published(file) && file->wrote && !hv_file_is_in_doubt(file) &&
             needed_bytes(file) < hv_file_bytes(file) &&
-            hv_slots_check_ours(&file->view->slots) == HOPVEC_OK)
+            hv_blocks_check_ours(&file->view->blocks) == HOPVEC_OK)
             hv_file_trim(file);
         hv_draft_discard(&file->draft, file->path);
     }
@@ -359,7 +359,7 @@ void hv_file_close(hv_file *file)
 
 bool hv_file_published(const hv_file *file)
 {
-    return file->published;
+    return file->state != HV_FILE_DRAFT && file->state != HV_FILE_DRAFT_IN_DOUBT;
 }
 
 bool hv_file_inherited(const hv_file *file)
@@ -369,18 +369,18 @@ bool hv_file_inherited(const hv_file *file)
 
 uint64_t hv_file_bytes(const hv_file *file)
 {
-    return atomic_load(&file->view->slots.file_bytes);
+    return atomic_load(&file->view->blocks.file_bytes);
 }
 
-uint32_t hv_file_slots(const hv_file *file)
+uint32_t hv_file_blocks(const hv_file *file)
 {
-    uint64_t slots = (hv_file_bytes(file) - HV_SLOTS_START) / file->view->header.blob_bytes;
-    return slots < HV_MAX_SLOTS ? (uint32_t)slots : HV_MAX_SLOTS;
+    uint64_t blocks = (hv_file_bytes(file) - HV_BLOCKS_START) / file->view->header.blob_bytes;
+    return blocks < HV_MAX_BLOCKS ? (uint32_t)blocks : HV_MAX_BLOCKS;
 }
 
 void hv_file_after_fork(hv_file *file)
 {
-    pthread_mutex_init(&file->view->slots.mutex, NULL);
+    pthread_mutex_init(&file->view->blocks.mutex, NULL);
 }
 
 void hv_file_abandon(hv_file *file)

@@ -6,16 +6,18 @@
  *
  * Any number of threads may `get`, beside one that puts, removes or commits; a get never waits for
  * their I/O. No key is read while it is being put or removed. Rollback, refresh and close run
- * alone. Every failure sets the message, naming the path. */
+ * alone. Every failure names the path.
+ *
+ * Invariants:
+ * F1  No block of the last commit, of one that may have happened, or of one that a reader holds, is
+ *     ever written.
+ * F2  A header is written only after all that it names. Then a sync orders the two on the disk. */
 #ifndef HOPVEC_STORE_FILE_H
 #define HOPVEC_STORE_FILE_H
 
-#include "base/error.h"
 #include "base/memory.h"
-
-#define HV_FILE_MAX_META 2560
-#define HV_FILE_MIN_BLOB 256 /* Blob sizes are multiples of 64 between these. */
-#define HV_FILE_MAX_BLOB 262144
+#include "base/report.h"
+#include "store/header.h"
 
 typedef struct hv_file hv_file;
 
@@ -35,11 +37,6 @@ bool hv_file_inherited(const hv_file *file);
 
 hopvec_status hv_file_open(const char *path, bool read_only, hv_memory *memory, hv_file **file);
 
-/* All five callbacks. A failed put or remove changes nothing. Rollback moves a read-only handle
- * nowhere. After a failed sync, commits are refused until a rollback, which ends at the last commit
- * or at the failed one, whichever the file shows. */
-hopvec_store hv_file_store(hv_file *file);
-
 /* Moves a read-only handle to the newest commit, also if another file has replaced it at its path.
  * On failure it keeps the commit that it had. */
 hopvec_status hv_file_refresh(hv_file *file);
@@ -48,13 +45,6 @@ uint64_t hv_file_bytes(const hv_file *file);
 
 /* Discards uncommitted changes. NULL is harmless. */
 void hv_file_close(hv_file *file);
-
-/* Writer: fails unless this handle may write, and no other program has overwritten the file. Every
- * write asks this itself. */
-hopvec_status hv_file_check_ours(hv_file *file);
-
-/* Writer: whether that has happened. It then sets the message. */
-bool hv_file_overwritten(hv_file *file);
 
 /* In a forked child: frees the locks of the parent's other threads. */
 void hv_file_after_fork(hv_file *file);
@@ -69,13 +59,7 @@ void hv_file_abandon(hv_file *file);
 hopvec_status hv_file_open_damaged(const char *path, hv_findings *findings, hv_memory *memory,
                                    hv_file **file);
 
-/* How many whole slots the file has. They count from 1. */
-uint32_t hv_file_slots(const hv_file *file);
-
-/* The slot of a key other than 0, or 0 if it is absent. */
-uint32_t hv_file_slot_of(hv_file *file, uint64_t key);
-
-/* `size` must be that of the file's blobs. */
-hopvec_status hv_file_read_slot(hv_file *file, uint32_t slot, void *buffer, size_t size);
+/* How many whole blocks the file has. They count from 1. */
+uint32_t hv_file_blocks(const hv_file *file);
 
 #endif

@@ -16,7 +16,7 @@ enum {
     AT_IGNORABLE = 16,
     AT_BLOB_BYTES = 20,
     AT_GENERATION = 24,
-    AT_SLOTS = 32,
+    AT_BLOCKS = 32,
     AT_META_BYTES = 36,
     AT_MAPS = 40,
     MAP_ROOT_BYTES = 16,
@@ -48,7 +48,7 @@ static void encode_roots(const hv_map_root maps[2], uint8_t *at)
 {
     for (int parity = 0; parity < 2; parity++, at += MAP_ROOT_BYTES) {
         hv_store32(at, maps[parity].entries);
-        hv_store32(at + 4, maps[parity].slot);
+        hv_store32(at + 4, maps[parity].block);
         hv_store64(at + 8, maps[parity].checksum);
     }
 }
@@ -69,7 +69,7 @@ static void encode_older(const hv_header *header, uint8_t *copy)
         uint8_t *at = copy + AT_OLDER + nth * OLDER_BYTES;
         hv_store64(at, older->first);
         hv_store64(at + 8, older->last);
-        hv_store32(at + 16, older->slots);
+        hv_store32(at + 16, older->blocks);
         hv_store32(at + 20, older->has_maps);
         if (older->has_maps)
             encode_roots(older->maps, at + 24);
@@ -87,7 +87,7 @@ static bool decode_older(const uint8_t *copy, hv_header *header)
         const uint8_t *at = copy + AT_OLDER + nth * OLDER_BYTES;
         older->first = hv_load64(at);
         older->last = hv_load64(at + 8);
-        older->slots = hv_load32(at + 16);
+        older->blocks = hv_load32(at + 16);
         older->has_maps = hv_load32(at + 20);
         possible = decode_roots(at + 24, older->maps) && older->first >= 1 &&
                    older->first <= older->last && older->last <= HV_MAX_GENERATION;
@@ -105,7 +105,7 @@ static void encode(const hv_header *header, uint8_t *copy)
     hv_store32(copy + AT_IGNORABLE, header->lists_older ? FEATURE_LISTS_OLDER : 0);
     hv_store32(copy + AT_BLOB_BYTES, header->blob_bytes);
     hv_store64(copy + AT_GENERATION, header->generation);
-    hv_store32(copy + AT_SLOTS, header->slots);
+    hv_store32(copy + AT_BLOCKS, header->blocks);
     hv_store32(copy + AT_META_BYTES, header->meta_bytes);
     encode_roots(header->maps, copy + AT_MAPS);
     encode_older(header, copy);
@@ -132,11 +132,11 @@ static hopvec_status decode(const uint8_t *copy, const char *name, hv_header *he
                        name, hv_load32(copy + AT_REQUIRED));
     header->blob_bytes = hv_load32(copy + AT_BLOB_BYTES);
     header->generation = hv_load64(copy + AT_GENERATION);
-    header->slots = hv_load32(copy + AT_SLOTS);
+    header->blocks = hv_load32(copy + AT_BLOCKS);
     header->meta_bytes = hv_load32(copy + AT_META_BYTES);
     header->checksum = hv_load64(copy + AT_CHECKSUM);
     if (version == 0 || !hv_is_blob_size(header->blob_bytes) || header->generation == 0 ||
-        header->generation > HV_MAX_GENERATION || header->slots > HV_MAX_SLOTS ||
+        header->generation > HV_MAX_GENERATION || header->blocks > HV_MAX_BLOCKS ||
         header->meta_bytes > HV_FILE_MAX_META || !decode_roots(copy + AT_MAPS, header->maps) ||
         !decode_older(copy, header))
         return HV_FAIL(HOPVEC_CORRUPT, "%s: the header holds an impossible value", name);
@@ -147,7 +147,7 @@ static hopvec_status decode(const uint8_t *copy, const char *name, hv_header *he
 static const uint8_t *newest_intact(const uint8_t *copies)
 {
     const uint8_t *newest = NULL;
-    for (const uint8_t *copy = copies; copy < copies + HV_SLOTS_START; copy += HV_HEADER_BYTES) {
+    for (const uint8_t *copy = copies; copy < copies + HV_BLOCKS_START; copy += HV_HEADER_BYTES) {
         if (newest && hv_load64(copy + AT_GENERATION) <= hv_load64(newest + AT_GENERATION))
             continue;
         if (memcmp(copy, magic, sizeof magic) == 0 &&
@@ -163,15 +163,15 @@ static hopvec_status refuse_file(const uint8_t *copies, size_t size, const char 
         return HV_FAIL(HOPVEC_CORRUPT, "%s: is not a hopvec index", name);
     if (hv_load32(copies + AT_VERSION) > HOPVEC_FORMAT_VERSION) /* It may be laid out otherwise. */
         return refuse_version(name, hv_load32(copies + AT_VERSION));
-    if (size < HV_SLOTS_START)
+    if (size < HV_BLOCKS_START)
         return HV_FAIL(HOPVEC_CORRUPT, "%s: is truncated: %zu bytes are less than a header", name,
                        size);
     return HV_FAIL(HOPVEC_CORRUPT, "%s: every copy of the header is damaged", name);
 }
 
-hopvec_status hv_header_read(int fd, const char *name, hv_header *header, bool *settled)
+hopvec_status hv_header_read(int fd, const char *name, hv_header *header, bool *complete)
 {
-    uint8_t copies[HV_SLOTS_START];
+    uint8_t copies[HV_BLOCKS_START];
     size_t size = 0;
     /* A read that a writer overtakes can find each copy half written in turn. */
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
@@ -180,7 +180,7 @@ hopvec_status hv_header_read(int fd, const char *name, hv_header *header, bool *
             return hv_system_failure(error, name, "read the header");
         const uint8_t *newest = size == sizeof copies ? newest_intact(copies) : NULL;
         if (newest) {
-            *settled = memcmp(copies, copies + HV_HEADER_BYTES, 2 * HV_HEADER_BYTES) == 0;
+            *complete = memcmp(copies, copies + HV_HEADER_BYTES, 2 * HV_HEADER_BYTES) == 0;
             return decode(newest, name, header);
         }
     }
@@ -223,7 +223,7 @@ int hv_header_write_third(int fd, const hv_header *header)
  * right are written: after a failed sync the system may show data that it has given up on. The
  * middle one is first, since whichever commit was interrupted, it is not the one that was spared.
  */
-int hv_header_settle(int fd, const hv_header *header)
+int hv_header_write_all(int fd, const hv_header *header)
 {
     const unsigned places[HV_HEADER_COPIES] = {1, 2 - third_place(header), third_place(header)};
     int error = hv_sync(fd);

@@ -1,4 +1,4 @@
-/* Slot allocation over bitmaps. A reader holds back only the slots of its own commit, so one that
+/* Block allocation over bitmaps. A reader holds back only the blocks of its own commit, so one that
  * never refreshes costs one copy of the index, however often the writer commits. */
 #include "store/space.h"
 
@@ -6,66 +6,56 @@
 
 #include <string.h>
 
-#define SLOTS_BETWEEN_LOOKS 256
+#define BLOCKS_BETWEEN_LOOKS 256
 
-hopvec_status hv_slot_set_reserve(hv_slot_set *set, hv_memory *memory, uint32_t highest)
+hopvec_status hv_block_set_reserve(hv_block_set *set, hv_memory *memory, uint32_t highest)
 {
-    size_t count = (size_t)highest / 64 + 1;
-    if (count <= set->count)
-        return HOPVEC_OK;
-    if (set->count)
-        count += count / 8 + 8;
-    uint64_t *words = hv_reallocate(memory, set->words, count, sizeof *words);
-    if (!words)
-        return HOPVEC_NO_MEMORY;
-    memset(words + set->count, 0, (count - set->count) * sizeof *words);
-    *set = (hv_slot_set){words, count};
-    return HOPVEC_OK;
+    return HV_EXTEND(memory, set, (size_t)highest / 64 + 1);
 }
 
-void hv_slot_set_free(hv_slot_set *set, hv_memory *memory)
+void hv_block_set_free(hv_block_set *set, hv_memory *memory)
 {
-    hv_release(memory, set->words);
-    *set = (hv_slot_set){NULL, 0};
+    hv_release(memory, set->items);
+    *set = (hv_block_set){0};
 }
 
-uint32_t hv_slot_set_highest(const hv_slot_set *set)
+uint32_t hv_block_set_highest(const hv_block_set *set)
 {
     size_t count = set->count;
-    while (count && !set->words[count - 1])
+    while (count && !set->items[count - 1])
         count--;
     if (!count)
         return 0;
     unsigned bit = 63;
-    while (!(set->words[count - 1] >> bit))
+    while (!(set->items[count - 1] >> bit))
         bit--;
     return (uint32_t)((count - 1) * 64 + bit);
 }
 
-hopvec_status hv_slot_set_fill(hv_slot_set *set, hv_memory *memory, uint32_t highest)
+hopvec_status hv_block_set_fill(hv_block_set *set, hv_memory *memory, uint32_t highest)
 {
-    HV_TRY(hv_slot_set_reserve(set, memory, highest));
-    memset(set->words, 0xff, highest / 64 * sizeof *set->words);
-    set->words[highest / 64] |= UINT64_MAX >> (63 - highest % 64);
+    HV_TRY(hv_block_set_reserve(set, memory, highest));
+    memset(set->items, 0xff, highest / 64 * sizeof *set->items);
+    set->items[highest / 64] |= UINT64_MAX >> (63 - highest % 64);
     return HOPVEC_OK;
 }
 
-static uint64_t word_of(const hv_slot_set *set, size_t word)
+static uint64_t word_of(const hv_block_set *set, size_t word)
 {
-    return word < set->count ? set->words[word] : 0;
+    return word < set->count ? set->items[word] : 0;
 }
 
 /* Consumes `other`. */
-static void unite(hv_slot_set *set, hv_slot_set *other, hv_memory *memory)
+static void unite(hv_block_set *set, hv_block_set *other, hv_memory *memory)
 {
     if (set->count < other->count) {
-        hv_slot_set larger = *other;
+        hv_block_set larger = *other;
         *other = *set;
         *set = larger;
     }
     for (size_t word = 0; word < other->count; word++)
-        set->words[word] |= other->words[word];
-    hv_slot_set_free(other, memory);
+        set->items[word] |= other->items[word];
+    hv_block_set_free(other, memory);
 }
 
 static void drop_departed(hv_space *space)
@@ -76,12 +66,12 @@ static void drop_departed(hv_space *space)
         if (hv_lock_has_readers(space->lock, hold->commits.first, hold->commits.last)) {
             space->holds[kept++] = *hold;
         } else {
-            hv_slot_set_free(&hold->slots, space->memory);
+            hv_block_set_free(&hold->blocks, space->memory);
             space->first_word = 0;
         }
     }
     space->hold_count = kept;
-    space->until_look = SLOTS_BETWEEN_LOOKS;
+    space->until_look = BLOCKS_BETWEEN_LOOKS;
 }
 
 /* With no room it joins the newest hold, since the oldest are the likeliest to stay for good. */
@@ -94,10 +84,10 @@ void hv_space_hold(hv_space *space, hv_hold hold)
         return;
     }
     hv_hold *newest = &space->holds[HV_MAX_HOLDS - 1];
-    unite(&newest->slots, &hold.slots, space->memory);
+    unite(&newest->blocks, &hold.blocks, space->memory);
     newest->commits = (hv_older){.first = newest->commits.first,
                                  .last = hold.commits.last,
-                                 .slots = hv_slot_set_highest(&newest->slots)};
+                                 .blocks = hv_block_set_highest(&newest->blocks)};
 }
 
 uint32_t hv_space_list_holds(hv_space *space, hv_older older[HV_MAX_HOLDS])
@@ -112,14 +102,14 @@ static uint64_t taken_in(const hv_space *space, size_t word)
 {
     uint64_t taken = word_of(&space->committed, word) | word_of(&space->current, word);
     for (unsigned nth = 0; nth < space->hold_count; nth++)
-        taken |= word_of(&space->holds[nth].slots, word);
-    return word ? taken : taken | 1; /* There is no slot 0. */
+        taken |= word_of(&space->holds[nth].blocks, word);
+    return word ? taken : taken | 1; /* There is no block 0. */
 }
 
-hopvec_status hv_space_choose(hv_space *space, uint32_t old, uint32_t *slot)
+hopvec_status hv_space_choose(hv_space *space, uint32_t old, uint32_t *block)
 {
-    *slot = old;
-    if (old && !hv_slot_set_has(&space->committed, old))
+    *block = old;
+    if (old && !hv_block_set_has(&space->committed, old))
         return HOPVEC_OK;
     if (space->until_look == 0)
         drop_departed(space);
@@ -130,48 +120,56 @@ hopvec_status hv_space_choose(hv_space *space, uint32_t old, uint32_t *slot)
     uint64_t lowest = (uint64_t)space->first_word * 64;
     for (; taken & 1; taken >>= 1)
         lowest++;
-    if (lowest > HV_MAX_SLOTS)
-        return HV_FAIL(HOPVEC_FULL, "all %lu slots are in use", (unsigned long)HV_MAX_SLOTS);
-    *slot = (uint32_t)lowest;
-    return hv_slot_set_reserve(&space->current, space->memory, *slot);
+    if (lowest > HV_MAX_BLOCKS)
+        return HV_FAIL(HOPVEC_FULL, "all %lu blocks are in use", (unsigned long)HV_MAX_BLOCKS);
+    *block = (uint32_t)lowest;
+    return hv_block_set_reserve(&space->current, space->memory, *block);
 }
 
-void hv_space_move(hv_space *space, uint32_t old, uint32_t slot)
+bool hv_space_may_write(const hv_space *space, uint32_t block)
 {
-    if (old == slot)
+    bool held = hv_block_set_has(&space->committed, block);
+    for (unsigned nth = 0; nth < space->hold_count; nth++)
+        held |= hv_block_set_has(&space->holds[nth].blocks, block);
+    return !held;
+}
+
+void hv_space_move(hv_space *space, uint32_t old, uint32_t block)
+{
+    if (old == block)
         return;
     if (old) {
-        space->current.words[old / 64] &= ~((uint64_t)1 << old % 64);
-        if (!hv_slot_set_has(&space->committed, old) && old / 64 < space->first_word)
+        space->current.items[old / 64] &= ~((uint64_t)1 << old % 64);
+        if (!hv_block_set_has(&space->committed, old) && old / 64 < space->first_word)
             space->first_word = old / 64;
     }
-    if (slot)
-        hv_slot_set_add(&space->current, slot);
+    if (block)
+        hv_block_set_add(&space->current, block);
 }
 
-hopvec_status hv_space_prepare(hv_space *space, const hv_slot_set *used, hv_slot_set *next)
+hopvec_status hv_space_prepare(hv_space *space, const hv_block_set *used, hv_block_set *next)
 {
-    *next = (hv_slot_set){NULL, 0};
-    uint32_t highest = hv_slot_set_highest(used);
+    *next = (hv_block_set){0};
+    uint32_t highest = hv_block_set_highest(used);
     if (highest == 0)
         return HOPVEC_OK;
-    HV_TRY(hv_slot_set_reserve(next, space->memory, highest));
-    memcpy(next->words, used->words, next->count * sizeof(uint64_t));
+    HV_TRY(hv_block_set_reserve(next, space->memory, highest));
+    memcpy(next->items, used->items, next->count * sizeof(uint64_t));
     return HOPVEC_OK;
 }
 
-void hv_space_advance(hv_space *space, hv_slot_set *next, const hv_older *former)
+void hv_space_advance(hv_space *space, hv_block_set *next, const hv_older *former)
 {
     if (former && hv_lock_has_readers(space->lock, former->first, former->last))
         hv_space_hold(space, (hv_hold){*former, space->committed});
     else
-        hv_slot_set_free(&space->committed, space->memory);
+        hv_block_set_free(&space->committed, space->memory);
     space->committed = *next;
     space->first_word = 0;
     space->until_look = 0;
 }
 
-void hv_space_freeze(hv_space *space, hv_slot_set *next)
+void hv_space_freeze(hv_space *space, hv_block_set *next)
 {
     unite(&space->committed, next, space->memory);
 }
@@ -179,9 +177,9 @@ void hv_space_freeze(hv_space *space, hv_slot_set *next)
 uint32_t hv_space_needed(hv_space *space)
 {
     drop_departed(space);
-    uint32_t needed = hv_slot_set_highest(&space->committed);
+    uint32_t needed = hv_block_set_highest(&space->committed);
     for (unsigned nth = 0; nth < space->hold_count; nth++) {
-        uint32_t highest = hv_slot_set_highest(&space->holds[nth].slots);
+        uint32_t highest = hv_block_set_highest(&space->holds[nth].blocks);
         needed = highest > needed ? highest : needed;
     }
     return needed;
@@ -189,8 +187,8 @@ uint32_t hv_space_needed(hv_space *space)
 
 void hv_space_free(hv_space *space)
 {
-    hv_slot_set_free(&space->committed, space->memory);
-    hv_slot_set_free(&space->current, space->memory);
+    hv_block_set_free(&space->committed, space->memory);
+    hv_block_set_free(&space->current, space->memory);
     while (space->hold_count)
-        hv_slot_set_free(&space->holds[--space->hold_count].slots, space->memory);
+        hv_block_set_free(&space->holds[--space->hold_count].blocks, space->memory);
 }

@@ -1,6 +1,9 @@
 /* The pool by itself, over a store of numbers: eviction order, scans, pins and write-back. */
 #include "api/internal.h"
 #include "cache/cache.h"
+#include "cache/pool.h"
+#include "cache/slab.h"
+#include "cache/write_back.h"
 #include "support/support.h"
 
 #include <stdlib.h>
@@ -13,33 +16,33 @@ typedef struct rig {
     hv_pool pool;
     hv_memory memory;
     hopvec_cache *cache;
-    pthread_mutex_t writer;
+    hv_mutex writer;
     uint32_t stored[NODES];
     unsigned writes;
     void (*during_io)(struct rig *);
 } rig;
 
-static bool always(void *owner, uint32_t node)
+static bool always(void *context, uint32_t node)
 {
-    (void)owner;
+    (void)context;
     (void)node;
     return true;
 }
 
-static hopvec_status read_number(void *owner, uint32_t node, uint8_t *record)
+static hopvec_status read_number(void *context, uint32_t node, uint8_t *record)
 {
-    if (((rig *)owner)->during_io)
-        ((rig *)owner)->during_io(owner);
-    memcpy(record, &((rig *)owner)->stored[node], sizeof(uint32_t));
+    if (((rig *)context)->during_io)
+        ((rig *)context)->during_io(context);
+    memcpy(record, &((rig *)context)->stored[node], sizeof(uint32_t));
     return HOPVEC_OK;
 }
 
-static hopvec_status write_number(void *owner, uint32_t node, const uint8_t *record)
+static hopvec_status write_number(void *context, uint32_t node, const uint8_t *record)
 {
-    if (((rig *)owner)->during_io)
-        ((rig *)owner)->during_io(owner);
-    memcpy(&((rig *)owner)->stored[node], record, sizeof(uint32_t));
-    ((rig *)owner)->writes++;
+    if (((rig *)context)->during_io)
+        ((rig *)context)->during_io(context);
+    memcpy(&((rig *)context)->stored[node], record, sizeof(uint32_t));
+    ((rig *)context)->writes++;
     return HOPVEC_OK;
 }
 
@@ -49,14 +52,15 @@ static int set_up(void **state)
     hv_memory_init(&memory, NULL);
     rig *test = *state = hv_allocate_zeroed(&memory, 1, sizeof *test);
     hopvec_cache_options options = HOPVEC_CACHE_OPTIONS_INIT;
-    hv_source source = {test, always, read_number, write_number, &test->writer};
+    hv_source source = {test, always, read_number, write_number, .any_thread_writes = true};
     options.cache_bytes = (size_t)2 << 20;
     test->memory = memory;
     for (uint32_t node = 0; node < NODES; node++)
         test->stored[node] = node;
-    pthread_mutex_init(&test->writer, NULL);
+    hv_mutex_init(&test->writer);
     require_ok(hopvec_cache_create(&options, &test->cache));
-    require_ok(hv_pool_attach(&test->pool, test->cache, &test->memory, RECORD_BYTES, &source));
+    require_ok(hv_pool_attach(&test->pool, test->cache, &test->memory, &test->writer, RECORD_BYTES,
+                              &source));
     require_ok(hv_pool_reserve(&test->pool, NODES));
     return 0;
 }
@@ -76,7 +80,7 @@ static uint32_t touch(rig *test, uint32_t node, hv_access access)
     hv_pin pin;
     uint32_t value = 0;
     require_ok(hv_pool_pin(&test->pool, node, access, &pin));
-    memcpy(&value, pin.record, sizeof value);
+    memcpy(&value, pin.frame, sizeof value);
     hv_pool_unpin(&test->pool, &pin);
     require(test->cache->used <= test->cache->budget);
     return value;
@@ -104,7 +108,7 @@ static void the_victim_is_the_least_recently_used_of_its_shard(void **state)
     uint32_t before[NODES / HV_SHARDS];
     for (unsigned step = 0; step < 20000; step++) {
         uint32_t node = random_below(&random, 1 + random_below(&random, 1500));
-        const hv_lru *shard = &test->pool.shards[test->pool.turn % HV_SHARDS];
+        const hv_lru *shard = &test->pool.shards[test->pool.next_shard % HV_SHARDS];
         size_t count = shard->count;
         uint64_t oldest = UINT64_MAX;
         for (size_t nth = 0; nth < count; nth++) {
@@ -133,23 +137,34 @@ static void a_scan_leaves_the_hot_set_alone(void **state)
     require(lost <= HV_SHARDS);
 }
 
+static void *touch_all_but_the_first(void *test)
+{
+    for (uint32_t node = 1; node < NODES; node++)
+        touch(test, node, HV_ACCESS_NORMAL);
+    return NULL;
+}
+
 static void a_pinned_record_stays(void **state)
 {
     rig *test = *state;
     hv_pin pin;
+    pthread_t other;
     require_ok(hv_pool_pin(&test->pool, 0, HV_ACCESS_NORMAL, &pin));
-    for (uint32_t node = 1; node < NODES; node++)
-        touch(test, node, HV_ACCESS_NORMAL);
-    require(hv_pool_peek(&test->pool, 0) == pin.record && !is_resident(test, 1));
+    require(pthread_create(&other, NULL, touch_all_but_the_first, test) == 0);
+    pthread_join(other, NULL);
+    require(hv_pool_peek(&test->pool, 0) == pin.frame && !is_resident(test, 1));
     hv_pool_unpin(&test->pool, &pin);
 }
 
 static void change(rig *test, uint32_t node, uint32_t value)
 {
     uint8_t *record = NULL;
-    require_ok(hv_pool_begin_change(&test->pool, node, node % 2, &record));
+    hv_mutex_lock(&test->writer);
+    require_ok(
+        hv_pool_begin_change(&test->pool, node, node % 2 ? HV_OVERWRITE : HV_MODIFY, &record));
     memcpy(record, &value, sizeof value);
     hv_pool_end_change(&test->pool, node);
+    hv_mutex_unlock(&test->writer);
 }
 
 static void changes_are_written_back_by_the_writer_alone(void **state)
@@ -162,7 +177,9 @@ static void changes_are_written_back_by_the_writer_alone(void **state)
     for (uint32_t node = 0; node < NODES; node++)
         require(touch(test, node, HV_ACCESS_NORMAL) == node + 1);
     require(test->writes == writes);
-    require_ok(hv_pool_write_all(&test->pool));
+    hv_mutex_lock(&test->writer);
+    require_ok(hv_write_back_all(&test->pool));
+    hv_mutex_unlock(&test->writer);
     require(test->writes == NODES);
     for (uint32_t node = 0; node < NODES; node++)
         require(test->stored[node] == node + 1);
@@ -212,14 +229,18 @@ static void another_pools_records_are_written_outside_the_caches_lock(void **sta
         change(test, node, node + 1);
     require(test->writes == 0);
     test->during_io = require_cache_unlocked;
-    require_ok(hv_pool_attach(other, test->cache, &test->memory, RECORD_BYTES, &(hv_source){0}));
+    hv_mutex writer;
+    hv_mutex_init(&writer);
+    hv_mutex_lock(&writer);
+    require_ok(hv_pool_attach(other, test->cache, &test->memory, &writer, RECORD_BYTES, NULL));
     require_ok(hv_pool_reserve(other, NODES));
     for (uint32_t node = 0; node < 400; node++) {
         uint8_t *record;
-        require_ok(hv_pool_begin_change(other, node, true, &record));
+        require_ok(hv_pool_begin_change(other, node, HV_OVERWRITE, &record));
         hv_pool_end_change(other, node);
     }
     require(test->writes == 300);
+    hv_mutex_unlock(&writer);
     hv_pool_detach(other);
     hv_release(&test->memory, other);
 }
@@ -237,7 +258,7 @@ static void shrink_meanwhile(rig *test)
 {
     test->during_io = NULL;
     require(pthread_create(&shrinker, NULL, shrink, test) == 0);
-    while (!test->pool.leaving)
+    while (!test->pool.leaving_frames)
         sleep_microseconds(100);
     require_cache_unlocked(test);
 }

@@ -1,6 +1,5 @@
 /* Vector types, dimensions, extreme scales and the accuracy of sketches. */
 #include "api/handle.h"
-#include "api/workspace.h"
 #include "graph/corpus.h"
 
 #include <math.h>
@@ -113,29 +112,31 @@ static void extreme_scales_work_or_name_the_limit(void **state)
 static double sketch_error(corpus *set)
 {
     hv_graph *graph = &set->index->graph;
+    hv_record *record = allocate(1, graph->layout.bytes);
     hv_workspace *work = NULL;
     double sum = 0, count = 0;
-    require_ok(hv_workspace_take(graph, &work));
+    require_ok(hv_workspace_take(&set->index->workspaces, HV_FOR_SEARCHING, &work));
     for (uint32_t node = 0; node < graph->nodes.limit; node++) {
-        if (hv_owner(&graph->nodes, node) != node)
+        if (!hv_is_owner(&graph->nodes, node))
             continue;
         const float *query = query_of(set, node % set->query_count);
         float estimates[HV_LINKS];
-        hv_probe_set_query(&work->probe, query);
-        hv_probe_make_tables(&work->probe);
-        require_ok(hv_graph_copy(graph, node, work->record, graph->layout.bytes));
-        hv_measure measure = hv_measure_exactly(&work->probe, work->record, work->record);
-        hv_estimate(&work->probe, work->record, measure, INFINITY, work->record, estimates);
-        HV_EACH_LANE (lane, hv_live_lanes(graph, work->record)) {
-            uint64_t other = hv_node_at(&graph->nodes, work->record->links[lane])->id;
+        hv_point_set_query(&work->query.point, query);
+        hv_query_make_tables(&work->query);
+        require_ok(hv_copy_record(&work->op, node, record));
+        hv_measure measure = hv_measure_exactly(&work->query.point, record, NULL);
+        hv_estimate(&work->query, record, measure, INFINITY, NULL, estimates);
+        HV_EACH_POSITION (position, hv_live_links(&graph->nodes, record)) {
+            uint64_t other = hv_id(&graph->nodes, record->links[position]);
             double length =
                 distance_to(set, row_of(set, hv_node_at(&graph->nodes, node)->id), other);
-            double error = estimates[lane] - pow(distance_to(set, query, other), 2);
+            double error = estimates[position] - pow(distance_to(set, query, other), 2);
             sum += error * error * graph->layout.bits / (4 * length * length * measure.distance);
             count++;
         }
     }
-    hv_workspace_return(work);
+    hv_workspace_return(&set->index->workspaces, work);
+    free(record);
     return sqrt(sum / count);
 }
 

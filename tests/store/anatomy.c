@@ -10,22 +10,22 @@
 
 #define AT_META 128
 
-size_t slot_offset(const anatomy *file, uint32_t slot)
+size_t block_offset(const anatomy *file, uint32_t block)
 {
-    return hv_slot_offset(slot, file->blob_bytes);
+    return hv_block_offset(block, file->blob_bytes);
 }
 
 /* Found by its checksum, which is the first thing in it. */
-static uint32_t slot_of(const anatomy *file, hv_file *blobs, uint64_t key)
+static uint32_t block_of(const anatomy *file, hv_file *blobs, uint64_t key)
 {
     uint8_t checksum[8];
     size_t size;
     require_ok(hv_file_store(blobs).get(blobs, NULL, key, checksum, sizeof checksum, &size));
     uint32_t found = 0;
-    for (uint32_t slot = 1; slot <= file->slots; slot++) {
-        if (memcmp(file->image + slot_offset(file, slot), checksum, sizeof checksum) == 0) {
+    for (uint32_t block = 1; block <= file->blocks; block++) {
+        if (memcmp(file->image + block_offset(file, block), checksum, sizeof checksum) == 0) {
             require(!found);
-            found = slot;
+            found = block;
         }
     }
     return found;
@@ -35,20 +35,20 @@ static void read_node(anatomy *file, hv_file *blobs, uint32_t node)
 {
     node_place *place = &file->nodes[node];
     size_t nth = node % file->per_page;
-    place->page_slot =
-        nth ? place[-1].page_slot : slot_of(file, blobs, node / file->per_page * 2 + 1);
+    place->page_block =
+        nth ? place[-1].page_block : block_of(file, blobs, node / file->per_page * 2 + 1);
     const uint8_t *entry =
-        file->image + slot_offset(file, place->page_slot) + 8 + nth * HV_ENTRY_BYTES;
+        file->image + block_offset(file, place->page_block) + 8 + nth * HV_ENTRY_BYTES;
     place->id = hv_load64(entry);
     place->state = entry[20];
     place->level = entry[21];
     place->owner = place->state == HV_ALIAS ? hv_load32(entry + 8) : HV_NONE;
     place->above = HV_NONE;
     if (place->state >= HV_LIVE)
-        place->record_slot = slot_of(file, blobs, 2 * (uint64_t)node + 2);
+        place->record_block = block_of(file, blobs, 2 * (uint64_t)node + 2);
     if (place->state == HV_LIVE && place->level == 0) {
         place->owner = node;
-        place->above = hv_load32(file->image + slot_offset(file, place->record_slot) + 12);
+        place->above = hv_load32(file->image + block_offset(file, place->record_block) + 12);
     }
 }
 
@@ -58,7 +58,7 @@ anatomy *dissect(const char *path)
     file->image = read_file(path, &file->size);
     file->blob_bytes = hv_load32(file->image + 20);
     file->per_page = (file->blob_bytes - 8) / HV_ENTRY_BYTES;
-    file->slots = (uint32_t)((file->size - HV_SLOTS_START) / file->blob_bytes);
+    file->blocks = (uint32_t)((file->size - HV_BLOCKS_START) / file->blob_bytes);
     file->map_roots[0] = hv_load32(file->image + 44);
     file->map_roots[1] = hv_load32(file->image + 60);
     file->node_count = hv_load32(file->image + AT_META + 36);
@@ -78,9 +78,9 @@ void anatomy_free(anatomy *file)
     free(file);
 }
 
-void flip_a_bit(const char *path, const anatomy *file, uint32_t slot, uint64_t *seed)
+void flip_a_bit(const char *path, const anatomy *file, uint32_t block, uint64_t *seed)
 {
-    size_t at = slot_offset(file, slot) + random_below(seed, HV_FILE_MIN_BLOB);
+    size_t at = block_offset(file, block) + random_below(seed, HV_FILE_MIN_BLOB);
     uint8_t changed = (uint8_t)(file->image[at] ^ 1u << random_below(seed, 8));
     patch_file(path, at, &changed, 1);
 }

@@ -2,7 +2,7 @@
 #ifndef HOPVEC_TESTS_BLOBS_H
 #define HOPVEC_TESTS_BLOBS_H
 
-#include "store/file.h"
+#include "store/file_store.h"
 #include "support/faults.h"
 #include "support/support.h"
 

@@ -1,6 +1,6 @@
 /* A libFuzzer target for everything that reads an index file, salvage included. Checksums depend on
  * their seed alone here, so damage gets past them all. An input picks a sample with its first byte,
- * and may cut it short. It patches it with each six bytes that follow: a slot, an offset of two
+ * and may cut it short. It patches it with each six bytes that follow: a block, an offset of two
  * bytes, a manner, and a value of two bytes. */
 #include "store/sample.h"
 
@@ -56,12 +56,12 @@ static void patch(uint8_t *image, size_t size, const uint8_t *how)
     static const uint32_t awkward[] = {UINT32_MAX, INT32_MAX,  0x80000000, 0x7f800000,
                                        0xff800000, 0x7fc00000, 0x7f7fffff, 1};
     size_t blob_bytes = hv_load32(image + HV_HEADER_BYTES + 20);
-    size_t slots = (size - HV_SLOTS_START) / blob_bytes;
+    size_t blocks = (size - HV_BLOCKS_START) / blob_bytes;
     size_t offset = how[1] | (size_t)how[2] << 8;
     uint32_t value = how[4] | (uint32_t)how[5] << 8;
     uint8_t *at = image + offset % HEADER_FIELD_BYTES;
     if (how[0] < 224) /* Half of the time among the links, which come first. */
-        at = image + hv_slot_offset(how[0] % slots + 1, blob_bytes) +
+        at = image + hv_block_offset(how[0] % blocks + 1, blob_bytes) +
              offset % (how[3] & 4 ? blob_bytes - 3 : 192);
     else if (how[0] >= 248)
         at = image + OLDER_OFFSET + offset % OLDER_BYTES;
@@ -102,8 +102,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         patch(image, file_bytes, data + at);
     for (size_t copy = 1; copy < HV_HEADER_COPIES; copy++)
         memcpy(image + copy * HV_HEADER_BYTES, image, HV_HEADER_BYTES);
-    if (data[0] >= 192) /* By 17ths of its slots. */
-        file_bytes -= (file_bytes - HV_SLOTS_START) * (data[0] / SAMPLE_KINDS % 16 + 1) / 17;
+    if (data[0] >= 192) /* By 17ths of its blocks. */
+        file_bytes -= (file_bytes - HV_BLOCKS_START) * (data[0] / SAMPLE_KINDS % 16 + 1) / 17;
     write_file(path, image, file_bytes);
     free(image);
     exercise_file(path);

@@ -10,7 +10,7 @@
 /* Between them: every metric and vector type, with and without sketches. */
 hopvec_options sample_options(unsigned kind);
 
-/* Makes three commits that leave duplicates, removed records and free slots. The last has the
+/* Makes three commits that leave duplicates, removed records and free blocks. The last has the
  * number 3. With no path it fills only the model. */
 void make_sample(const char *path, unsigned kind, contents *model);
 

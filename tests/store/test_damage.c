@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/little_endian.h"
-#include "graph/nodes/table.h"
+#include "graph/nodes/table_pages.h"
 #include "store/header.h"
 
 #include <stdlib.h>
@@ -104,13 +104,13 @@ static void truncation_under_an_open_handle(void **state)
     answer result;
     make_sample("file", 1, &model);
     hopvec_index *index = open_index("file", true);
-    require(truncate("file", HV_SLOTS_START) == 0);
+    require(truncate("file", HV_BLOCKS_START) == 0);
     require_error(ask(index, &result), HOPVEC_CORRUPT, "truncated");
     hopvec_close(index);
 }
 
 /* As after a write that the disk lost or put in the wrong place. */
-static void stale_and_misplaced_slots(void **state)
+static void stale_and_misplaced_blocks(void **state)
 {
     (void)state;
     contents model;
@@ -119,8 +119,8 @@ static void stale_and_misplaced_slots(void **state)
     uint8_t *image = read_file("file", &size);
     answer truth = true_answer();
     size_t bytes = hv_load32(image + 20);
-    for (size_t to = HV_SLOTS_START; to < size; to += bytes * scaled(1, 11)) {
-        for (size_t from = HV_SLOTS_START; from < size; from += bytes) {
+    for (size_t to = HV_BLOCKS_START; to < size; to += bytes * scaled(1, 11)) {
+        for (size_t from = HV_BLOCKS_START; from < size; from += bytes) {
             describe_case("from %zu to %zu", from, to);
             patch_file("file", to, image + from, bytes);
             reported_or_harmless(&model, &truth);
@@ -214,7 +214,7 @@ static void impossible_links(void **state)
         require(!forge_word(image, size, 2, offsetof(hv_record, down), targets[nth] & ~1u));
         require(!forge_word(image, size, 2, offsetof(hv_record, up), targets[nth] & ~1u));
     }
-    require(!forge_word(image, size, 2, offsetof(hv_record, lanes), 0));
+    require(!forge_word(image, size, 2, offsetof(hv_record, occupied), 0));
     free(image);
 }
 
@@ -232,7 +232,7 @@ static void numbers_that_are_not_finite(void **state)
         while (!load_blob(file, key, &record))
             key += 2;
         hv_file_close(file);
-        for (size_t at = offsetof(hv_record, size); at <= offsetof(hv_record, least); at += 4)
+        for (size_t at = offsetof(hv_record, squared_norm); at <= offsetof(hv_record, least); at += 4)
             require(!forge_word(image, size, key, at, 0x7fc00000) &&
                     !forge_word(image, size, key, at, 0x7f800000));
         require(unlink("file") == 0);
@@ -268,7 +268,7 @@ int main(int argc, char **argv)
         scratch_test(single_byte_changes),
         scratch_test(every_truncation),
         scratch_test(truncation_under_an_open_handle),
-        scratch_test(stale_and_misplaced_slots),
+        scratch_test(stale_and_misplaced_blocks),
         scratch_test(impossible_links),
         scratch_test(numbers_that_are_not_finite),
         scratch_test(any_word_under_a_valid_checksum),

@@ -139,7 +139,7 @@ static void churn_stays_near_twice_the_live_blobs(void **state)
         for (uint64_t key = 1; key <= keys; key++)
             require_ok(put_blob(file, key, version % 2 ? 0 : 99, BLOB));
         commit_version(file, keys, version);
-        require(file_size("file") - HV_SLOTS_START <= keys * BLOB * 205 / 100);
+        require(file_size("file") - HV_BLOCKS_START <= keys * BLOB * 205 / 100);
     }
     hv_file_close(file);
 }
@@ -303,7 +303,7 @@ static void a_damaged_header_never_gives_the_older_commit(void **state)
         size_t third = newest % 2 ? 2 * HV_HEADER_BYTES : 0; /* As if power had failed here. */
         memcpy(image + third, older + third, HV_HEADER_BYTES);
         write_file("file", image, size);
-        for (size_t at = 0; at < HV_SLOTS_START; at += scaled(1, 37)) {
+        for (size_t at = 0; at < HV_BLOCKS_START; at += scaled(1, 37)) {
             uint8_t changed = (uint8_t)(image[at] ^ 1u << at % 8);
             patch_file("file", at, &changed, 1);
             require(version_in_file(true) == newest);

@@ -71,7 +71,7 @@ static void every_error_names_the_id_until_it_is_replaced(void **state)
         anatomy *file = make_file(kind, &model);
         const node_place *victim = &file->nodes[plain_node(file, &model, 50)];
         uint32_t recipe = model.recipes[victim->id];
-        flip_a_bit("file", file, victim->record_slot, &seed);
+        flip_a_bit("file", file, victim->record_block, &seed);
         hopvec_index *index = open_index("file", false);
         require_every_reader_names(index, victim->id, recipe);
         require_named(hopvec_compact(index, NULL), victim->id);
@@ -103,7 +103,7 @@ static void damage_that_costs_no_id_is_compacted_away(void **state)
             continue;
         describe_case("node %u", node);
         write_file("file", file->image, file->size);
-        flip_a_bit("file", file, place->record_slot, &seed);
+        flip_a_bit("file", file, place->record_block, &seed);
         hopvec_index *index = open_index("file", false);
         require_error(hopvec_check(index, NULL), HOPVEC_CORRUPT,
                       place->state == HV_LIVE ? " id " : "removed");
@@ -148,10 +148,10 @@ static void writes_go_on_around_any_damaged_records(void **state)
                 ruined[random_below(&seed, file->node_count)] = true;
             for (uint32_t node = 0; node < file->node_count; node++) {
                 const node_place *place = &file->nodes[node];
-                if (ruined[node] && place->record_slot)
-                    flip_a_bit("file", file, place->record_slot, &seed);
+                if (ruined[node] && place->record_block)
+                    flip_a_bit("file", file, place->record_block, &seed);
                 faults += place->state == HV_ALIAS ? ruined[place->owner]
-                                                   : ruined[node] && place->record_slot;
+                                                   : ruined[node] && place->record_block;
             }
 
             damage_log first, later;

@@ -1,5 +1,5 @@
 /* Salvage never gives a wrong, removed or replaced vector, and loses only what damage has cost. The
- * files have a history, so their free slots are full of stale pages and records. */
+ * files have a history, so their free blocks are full of stale pages and records. */
 #include "store/anatomy.h"
 #include "store/sample.h"
 
@@ -19,7 +19,7 @@ typedef struct patient {
     contents model;
     anatomy *file;
     hopvec_index *sound;
-    bool *ruined; /* By slot. */
+    bool *ruined; /* By block. */
 } patient;
 
 /* Commits of all sizes, one that only removes, and changes that were written but never committed.
@@ -44,7 +44,7 @@ static patient *make_patient(unsigned kind, uint64_t seed)
     hopvec_close(index);
     made->file = dissect("sound");
     made->sound = open_index("sound", true);
-    made->ruined = allocate(made->file->slots + 1, sizeof *made->ruined);
+    made->ruined = allocate(made->file->blocks + 1, sizeof *made->ruined);
     return made;
 }
 
@@ -59,21 +59,21 @@ static void free_patient(patient *sick)
 static void start_again(patient *sick)
 {
     write_file("damaged", sick->file->image, sick->file->size);
-    memset(sick->ruined, 0, (sick->file->slots + 1) * sizeof *sick->ruined);
+    memset(sick->ruined, 0, (sick->file->blocks + 1) * sizeof *sick->ruined);
 }
 
-static void ruin(patient *sick, uint32_t slot, uint64_t *seed)
+static void ruin(patient *sick, uint32_t block, uint64_t *seed)
 {
     size_t bytes = sick->file->blob_bytes;
-    if (sick->ruined[slot])
+    if (sick->ruined[block])
         return;
-    sick->ruined[slot] = true;
+    sick->ruined[block] = true;
     if (random_below(seed, 2)) {
-        flip_a_bit("damaged", sick->file, slot, seed);
+        flip_a_bit("damaged", sick->file, block, seed);
         return;
     }
     uint8_t *filling = memset(allocate(bytes, 1), random_below(seed, 2) ? 0xff : 0, bytes);
-    patch_file("damaged", slot_offset(sick->file, slot), filling, bytes);
+    patch_file("damaged", block_offset(sick->file, block), filling, bytes);
     free(filling);
 }
 
@@ -82,10 +82,10 @@ static bool is_spared(const patient *sick, uint32_t node)
 {
     const node_place *nodes = sick->file->nodes, *owner = &nodes[nodes[node].owner];
     const bool *ruined = sick->ruined;
-    bool has_copy = owner->above != HV_NONE && !ruined[nodes[owner->above].record_slot] &&
-                    !ruined[nodes[owner->above].page_slot];
-    return !ruined[nodes[node].page_slot] && !ruined[owner->page_slot] &&
-           (!ruined[owner->record_slot] || has_copy);
+    bool has_copy = owner->above != HV_NONE && !ruined[nodes[owner->above].record_block] &&
+                    !ruined[nodes[owner->above].page_block];
+    return !ruined[nodes[node].page_block] && !ruined[owner->page_block] &&
+           (!ruined[owner->record_block] || has_copy);
 }
 
 /* With `all_spared`, it must save exactly what is spared. Returns the number saved. */
@@ -114,7 +114,7 @@ static uint64_t salvage_and_verify(const patient *sick, bool all_spared)
         require(!is_saved ||
                 (memcmp(vector, expected, dim * sizeof *vector) == 0 && !log.lost[place->id]));
         require(!all_spared || is_saved == is_spared(sick, node));
-        require(!all_spared || is_saved || log.lost[place->id] || sick->ruined[place->page_slot]);
+        require(!all_spared || is_saved || log.lost[place->id] || sick->ruined[place->page_block]);
         saved += is_saved;
         unreported += !is_saved && !log.lost[place->id];
     }
@@ -154,9 +154,9 @@ static const node_place *random_node(const patient *sick, uint64_t *seed)
 static void ruin_some_records(patient *sick, uint64_t *seed)
 {
     for (uint32_t count = random_below(seed, 20); count; count--) {
-        uint32_t slot = random_node(sick, seed)->record_slot;
-        if (slot)
-            ruin(sick, slot, seed);
+        uint32_t block = random_node(sick, seed)->record_block;
+        if (block)
+            ruin(sick, block, seed);
     }
 }
 
@@ -164,7 +164,7 @@ static void ruin_records_and_pages(patient *sick, uint64_t *seed)
 {
     ruin_some_records(sick, seed);
     for (uint32_t count = random_below(seed, 3); count; count--)
-        ruin(sick, random_node(sick, seed)->page_slot, seed);
+        ruin(sick, random_node(sick, seed)->page_block, seed);
     if (random_below(seed, 2))
         ruin(sick, sick->file->map_roots[0], seed);
     salvage_and_verify(sick, true);
@@ -193,15 +193,15 @@ static void damaged_maps_cost_nothing(void **state)
 
 static void ruin_anything(patient *sick, uint64_t *seed)
 {
-    uint32_t slots = sick->file->slots;
-    for (uint32_t count = random_below(seed, slots / 8); count; count--)
-        ruin(sick, 1 + random_below(seed, slots), seed);
+    uint32_t blocks = sick->file->blocks;
+    for (uint32_t count = random_below(seed, blocks / 8); count; count--)
+        ruin(sick, 1 + random_below(seed, blocks), seed);
     if (random_below(seed, 2))
         ruin(sick, sick->file->map_roots[1], seed);
     if (random_below(seed, 2))
         require(truncate("damaged",
-                         (off_t)(HV_SLOTS_START +
-                                 random_below(seed, sick->file->size - HV_SLOTS_START))) == 0);
+                         (off_t)(HV_BLOCKS_START +
+                                 random_below(seed, sick->file->size - HV_BLOCKS_START))) == 0);
     salvage_and_verify(sick, false);
 }
 
@@ -211,20 +211,20 @@ static void no_damage_gives_a_wrong_vector(void **state)
     for_each_patient(scaled(30, 5), ruin_anything);
 }
 
-/* As if the disk had lost a write. Every slot is tried, so every stale version of the page is. */
+/* As if the disk had lost a write. Every block is tried, so every stale version of the page is. */
 static void bring_back_stale_pages(patient *sick, uint64_t *seed)
 {
     const anatomy *file = sick->file;
     uint32_t node = random_below(seed, file->node_count);
     uint64_t page_seed = hv_mix(node / file->per_page * 2 + 1);
-    for (uint32_t slot = 1; slot <= file->slots; slot++) {
-        const uint8_t *blob = file->image + slot_offset(file, slot);
+    for (uint32_t block = 1; block <= file->blocks; block++) {
+        const uint8_t *blob = file->image + block_offset(file, block);
         if (hv_load64(blob) !=
             hv_kernels_at(0)->checksum(blob + 8, file->blob_bytes - 8, page_seed))
             continue;
-        patch_file("damaged", slot_offset(file, file->nodes[node].page_slot), blob,
+        patch_file("damaged", block_offset(file, file->nodes[node].page_block), blob,
                    file->blob_bytes);
-        salvage_and_verify(sick, slot == file->nodes[node].page_slot);
+        salvage_and_verify(sick, block == file->nodes[node].page_block);
     }
 }
 
@@ -244,11 +244,11 @@ static void a_truncated_copy_keeps_the_records_before_the_cut(void **state)
         anatomy_free(sick->file);
         sick->file = dissect("copy");
         start_again(sick);
-        for (uint32_t slot = sick->file->slots; slot; slot--) {
-            describe_case("kind %u, cut in slot %u", kind, slot);
-            require(truncate("damaged", (off_t)slot_offset(sick->file, slot) + 100) == 0);
-            memset(sick->ruined + slot, true, sick->file->slots + 1 - slot);
-            if (slot % scaled(5, 17) == 1)
+        for (uint32_t block = sick->file->blocks; block; block--) {
+            describe_case("kind %u, cut in block %u", kind, block);
+            require(truncate("damaged", (off_t)block_offset(sick->file, block) + 100) == 0);
+            memset(sick->ruined + block, true, sick->file->blocks + 1 - block);
+            if (block % scaled(5, 17) == 1)
                 salvage_and_verify(sick, true);
         }
         free_patient(sick);

@@ -22,7 +22,7 @@ static hv_file *new_file(const char *path)
 /* How many copies of the blobs the file has room for. */
 static uint64_t copies(void)
 {
-    return (file_size("file") - HV_SLOTS_START) / (LAST * (uint64_t)BLOB);
+    return (file_size("file") - HV_BLOCKS_START) / (LAST * (uint64_t)BLOB);
 }
 
 static void require_elsewhere(hopvec_status status)

@@ -1,109 +1,110 @@
 /* The graph: a node table, and records behind a pool.
  *
  * A vector has one node on each level that it is on. Links join nodes of one level, and `down`
- * leads to the level below. Invariants, which hv_graph_check() verifies:
- * - Every link leads to a node that has a record.
- * - The live nodes of level 0 form a tree from `root`: each has a live parent that links to it,
- *   and that link is never dropped. So every vector can be reached.
- * - No link to a dead node is ever made, so one sweep over all records frees those dead before it.
+ * leads to the level below. Any number of threads read. One at a time, the writer, changes things,
+ * in steps that each leave the graph valid; the step that changes ids comes last and cannot fail.
  *
- * Any number of threads read. One at a time, the writer, changes things, in steps that each leave
- * the graph valid. The step that changes the set of ids comes last and cannot fail. */
-#ifndef HOPVEC_GRAPH_GRAPH_H
-#define HOPVEC_GRAPH_GRAPH_H
+ * Invariants. They are asserted where the graph changes, and hopvec_check() verifies them all over.
+ * G1  Every link of a node that is not doomed leads to a node that has a record.
+ * G2  The owners form a tree from `root`: each has a parent that links to it, and that link is
+ *     never dropped. So every vector can be reached.
+ * G3  No link is made to a doomed node, so one sweep over all records frees them. (An insert does
+ *     link to its own nodes while they are still dead, but no sweep begins meanwhile.) */
+#ifndef HOPVEC_GRAPH_NODES_GRAPH_H
+#define HOPVEC_GRAPH_NODES_GRAPH_H
 
-#include "base/error.h"
 #include "cache/pool.h"
 #include "graph/nodes/table.h"
 #include "graph/record/rotation.h"
+#include "graph/tuning.h"
 
-#define HV_RECENT 256    /* The writer remembers this many of the newest nodes. */
-#define HV_WORKSPACES 16 /* Kept between calls. */
-
-typedef struct hv_workspace hv_workspace;
+/* Why a search did its work once more. */
+typedef enum hv_repeat {
+    HV_REPEAT_WIDE,   /* A narrow frontier had dropped nodes that it needed. */
+    HV_REPEAT_CROWD,  /* Its best hits were a crowd. */
+    HV_REPEAT_WRITER, /* A writer left it short, or moved more ids than the log holds. */
+    HV_REPEAT_SCAN,   /* It walked, and then scanned after all. */
+    HV_REPEAT_KINDS
+} hv_repeat;
 
 typedef struct hv_graph {
+    /* Set before hv_graph_init(), and then constant. */
     hv_layout layout;
     const hv_kernels *kernels;
-    hv_rotation rotation;
     hv_memory *memory;
     const char *name; /* For messages. */
     uint64_t seed;
     uint32_t ef_construction;
-    bool exact_visited;
-    _Atomic uint32_t entry; /* A node of the top level, perhaps dead. */
-    _Atomic uint32_t root;
 
+    hv_rotation rotation;
+    bool exact_visited;     /* The benchmarks' baseline in place of the bloom filter. */
+    _Atomic uint32_t entry; /* Where walks begin: a node of the top level, perhaps dead. */
+    _Atomic uint32_t root;  /* update/tree.c's. */
     hv_pool pool;
     hv_nodes nodes;
 
-    _Alignas(HV_ALIGNMENT) _Atomic uint32_t live_records;
-    _Atomic uint32_t dead_records; /* The doomed included. */
-    uint32_t vectors;              /* Live nodes of level 0. */
-    bool sweeping;
-    uint32_t sweep_position;
-    uint64_t stamp;             /* Of the next flush. */
-    _Atomic uint64_t reloads;   /* Counts the times that every node number may have changed. */
-    _Atomic uint64_t reuses;    /* Counts the times that some may have. */
-    _Atomic uint64_t additions; /* recent[n % HV_RECENT] is the nth. */
-    uint32_t recent[HV_RECENT];
+    struct {
+        bool running;
+        uint32_t position; /* The next node to repair. */
+    } sweep;               /* update/sweep.c's. */
+    struct {
+        _Atomic uint64_t count;
+        uint32_t owners[HV_RECENT_NODES]; /* The nth is at n % HV_RECENT_NODES. */
+    } added;                              /* update/insert.c's. */
+    uint64_t stamp;                       /* Of the next flush. */
+    _Atomic uint64_t reloads; /* Counts the times that every node number may have changed, */
+    _Atomic uint64_t reuses;  /* and those that some may have, which makes plans stale. */
 
-    _Alignas(HV_ALIGNMENT) _Atomic(hv_workspace *) idle[HV_WORKSPACES];
-    _Atomic uint64_t hits, searches, hops, bytes_read;
+    struct {
+        _Alignas(HV_ALIGNMENT) _Atomic uint64_t cache_hits;
+        _Atomic uint64_t searches, hops, bytes_read, repeats[HV_REPEAT_KINDS];
+    } totals; /* operation.c's. */
 } hv_graph;
 
-/* Reports the progress of a long call. NULL is allowed wherever one is taken. */
-typedef struct hv_progress {
-    hopvec_progress_fn report;
-    void *context;
-} hv_progress;
-
-/* HOPVEC_CANCELLED if the caller says so. */
-hopvec_status hv_report(const hv_progress *progress, uint64_t done, uint64_t total);
-
-/* `graph` is zeroed but for its layout, kernels, memory, name, seed and ef_construction. */
-hopvec_status hv_graph_init(hv_graph *graph, hopvec_cache *cache, const hv_source *source);
+/* `source` is NULL for an index in memory. Destroy it also after a failure, or if this never ran.
+ */
+hopvec_status hv_graph_init(hv_graph *graph, hopvec_cache *cache, hv_mutex *writer,
+                            const hv_source *source);
 void hv_graph_destroy(hv_graph *graph);
 
-/* Writer: provides table entries and slots for this many nodes. */
-hopvec_status hv_graph_reserve(hv_graph *graph, size_t count);
-
-/* Writer: an index in memory makes sure of the frames that this many vectors need. */
-hopvec_status hv_graph_keep_room(hv_graph *graph, size_t vectors);
-
-/* Writer: for live nodes. */
-void hv_graph_mark_dead(hv_graph *graph, const uint32_t *nodes, size_t count);
-
-/* Writer: moves the entry to a live node, if it is not on one. */
-void hv_graph_renew_entry(hv_graph *graph);
-
-/* Writer: as the pool's, for a node that must have a record. */
-hopvec_status hv_graph_pin(hv_graph *graph, uint32_t node, hv_access access, hv_pin *pin);
-hopvec_status hv_graph_begin_change(hv_graph *graph, uint32_t node, bool fresh, hv_record **record);
-void hv_graph_end_change(hv_graph *graph, uint32_t node);
-
-/* Writer: copies the first `bytes` of a record. */
-hopvec_status hv_graph_copy(hv_graph *graph, uint32_t node, hv_record *copy, size_t bytes);
-
-/* Pins the record that holds the vector of `id`, or returns HOPVEC_NOT_FOUND. */
-hopvec_status hv_graph_pin_id(hv_graph *graph, uint64_t id, uint32_t *owner, hv_pin *pin);
-
-/* The lanes whose links lead to live nodes. */
-uint32_t hv_live_lanes(hv_graph *graph, const hv_record *record);
-
-hopvec_status hv_graph_warm(hv_graph *graph, const hv_progress *progress);
-
-/* Writer. Faults are findings; it fails only if it cannot go on. */
-hopvec_status hv_graph_check(hv_graph *graph, const hv_progress *progress, hv_findings *findings);
-
-static inline const hv_record *hv_pinned(const hv_pin *pin)
+static inline bool hv_graph_in_memory(const hv_graph *graph)
 {
-    return (const hv_record *)pin->record;
+    return graph->pool.in_memory;
 }
 
-/* Loops over the set bits of a mask. */
-#define HV_EACH_LANE(lane, mask)                                                                   \
-    for (uint32_t hv_left = (mask), lane; hv_left && ((lane) = HV_LOWEST_BIT(hv_left), 1);         \
-         hv_left &= hv_left - 1)
+/* ---- For the writer ---- */
+
+/* Provides table entries and slots for this many nodes. */
+hopvec_status hv_graph_reserve(hv_graph *graph, size_t count);
+
+/* An index in memory makes sure of the frames that this many vectors need. */
+hopvec_status hv_graph_keep_room(hv_graph *graph, size_t vectors);
+
+/* Makes the top node of a new vector the entry, if it is higher or the only vector there is. */
+void hv_graph_offer_entry(hv_graph *graph, uint32_t node);
+
+/* Moves the entry to a live node, if it is not on one. */
+void hv_graph_renew_entry(hv_graph *graph);
+
+/* Some node numbers now stand for something else. */
+void hv_graph_note_reuse(hv_graph *graph);
+
+/* All that the store has of it has just been written, under the stamp that it had. */
+void hv_graph_note_flush(hv_graph *graph);
+
+/* ---- For the writer, with nobody else using the graph ---- */
+
+/* Any node number may be about to change. */
+void hv_graph_note_reload(hv_graph *graph);
+
+/* Completes a load of the node table with the rest of the stored state, if that is possible. */
+hopvec_status hv_graph_restore(hv_graph *graph, uint32_t entry, uint32_t root,
+                               uint32_t sweep_position);
+
+/* Forgets every node and record. */
+void hv_graph_clear(hv_graph *graph);
+
+/* Frees what the free numbers at the end of the table take. */
+void hv_graph_trim(hv_graph *graph);
 
 #endif

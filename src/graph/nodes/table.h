@@ -1,92 +1,73 @@
-/* The node table: what each node number stands for, and which node has each id.
+/* The node table: what each node number stands for, and which node holds each id. Only the files
+ * named table*.c write to it: this one in memory, and table_pages.c and table_load.c at rest.
  *
- * Only the index's writer changes it. Others read `id`, `state`, `level`, `parent` and `next`
- * without a lock, and take `lock` for the id map and the alias chains. A node's id and state belong
- * to its record for as long as that record is pinned: reusing the number takes the latch. */
-#ifndef HOPVEC_GRAPH_NODES_H
-#define HOPVEC_GRAPH_NODES_H
+ * Any thread reads the atomic fields of an entry without a lock, and takes `lock` for the id map
+ * and the chains of aliases. A node's id and state belong to its record for as long as that is
+ * pinned, since reusing the number takes the latch.
+ *
+ * Invariants:
+ * N1  Only the holder of the index's writer lock changes the table.
+ * N2  States change only as entry.h draws them, and the counts follow the states.
+ * N3  Ids change only between hv_nodes_begin_id_change() and hv_nodes_end_id_change(), so whoever
+ *     takes the lock sees each id once, with its old vector or with its new one. */
+#ifndef HOPVEC_GRAPH_NODES_TABLE_H
+#define HOPVEC_GRAPH_NODES_TABLE_H
 
-#include "base/chunks.h"
-#include "graph/record/record.h"
+#include "base/array.h"
+#include "graph/nodes/id_map.h"
+#include "graph/nodes/move_log.h"
+#include "os/mutex.h"
 
-#include <pthread.h>
-
-/* The values are part of the file format. */
-typedef enum hv_node_state {
-    HV_FREE = 0,
-    HV_ALIAS = 1,  /* A further id for a live node's vector. It has no record. */
-    HV_LIVE = 2,   /* This and the states below have records. */
-    HV_DEAD = 3,   /* Removed, or not yet fully added. Searches pass through it. */
-    HV_DOOMED = 4, /* Dead, and freed when the running sweep ends. */
-} hv_node_state;
-
-typedef struct hv_node {
-    _Atomic uint64_t id;
-    _Atomic uint32_t parent; /* Live on level 0: whose link to it is protected. Alias: its owner. */
-    _Atomic uint32_t next;   /* In the chain of aliases, or of free nodes. */
-    union {
-        uint32_t stamp;    /* With a record: of the flush that wrote it, or will. */
-        uint32_t previous; /* Alias: in the chain. */
-    };
-    _Atomic uint8_t state;
-    _Atomic uint8_t level;
-    uint8_t children;
-    bool stored; /* The store may have a record under this number. */
-} hv_node;
-
-/* The table rests in pages of the same size as records. */
+/* What the table knows of one of the pages in which it rests. */
 typedef struct hv_page {
-    uint64_t checksum;
-    bool dirty;
-    bool suspect; /* Written since the last load, so a rollback is likely to undo it. */
+    uint64_t checksum; /* As last read or written. */
+    bool dirty;        /* Its entries have changed since. */
+    bool suspect;      /* Written since the last load, so a rollback is likely to undo it. */
 } hv_page;
 
-#define HV_ENTRY_BYTES 24
-#define HV_LEAST_MOVES 256
-
-static inline size_t hv_entries_per_page(size_t page_bytes)
-{
-    return (page_bytes - sizeof(uint64_t)) / HV_ENTRY_BYTES;
-}
+typedef HV_ARRAY(uint64_t) hv_ids;
 
 typedef struct hv_nodes {
     hv_chunks entries;
     _Atomic uint32_t limit; /* Every node number is below it. */
     uint32_t first_free;
     hv_memory *memory;
+    const hv_mutex *writer;
 
-    hv_page *pages;
-    size_t page_capacity;
+    HV_ARRAY(hv_page) pages;
     size_t per_page;
-    atomic_bool changed; /* Since the last flush. */
+    atomic_bool changed; /* The store lacks something: an entry, a record or the metadata. */
 
     pthread_mutex_t lock;
-    uint32_t *buckets; /* Open addressing; node + 1, or 0. */
-    size_t bucket_count;
-    uint64_t salt;
-    _Atomic uint64_t id_count;
+    hv_id_map ids;
     _Atomic uint64_t version; /* Odd while ids change. */
+    hv_move_log moves;
 
-    /* A ring of the ids that last moved to another node, which a running search may have passed. */
-    uint64_t *moved;
-    size_t moved_capacity;
-    uint64_t oldest_move;            /* That was logged in this ring. */
-    _Atomic uint64_t moves;          /* Counted before the move shows, */
-    _Atomic uint64_t finished_moves; /* and after. */
+    _Alignas(HV_ALIGNMENT) _Atomic uint32_t live_records;
+    _Atomic uint32_t dead_records; /* The doomed included. */
+    uint32_t owners;
 } hv_nodes;
 
-hopvec_status hv_nodes_init(hv_nodes *nodes, hv_memory *memory, size_t page_bytes);
+/* ---- Its life ---- */
+
+/* `nodes` is zeroed, and must be destroyed also after a failure. It starts empty and changed. */
+hopvec_status hv_nodes_init(hv_nodes *nodes, hv_memory *memory, const hv_mutex *writer,
+                            size_t entries_per_page);
 void hv_nodes_destroy(hv_nodes *nodes);
 
-/* Empties the table and returns its memory. */
+/* Nobody else may be using the table. The first empties it, and the second frees what the free
+ * numbers at its end take. */
 void hv_nodes_clear(hv_nodes *nodes);
-
-/* Frees what the free numbers at its end take. Nobody else may be using the table. */
 void hv_nodes_trim(hv_nodes *nodes);
 
-static inline hv_node *hv_node_at(const hv_nodes *nodes, uint32_t node)
+/* In a forked child: frees the lock, which a reader of the parent's may have held. */
+void hv_nodes_after_fork(hv_nodes *nodes);
+
+/* ---- Reading, on any thread ---- */
+
+static inline const hv_node *hv_node_at(const hv_nodes *nodes, uint32_t node)
 {
-    return (hv_node *)hv_chunk_of(&nodes->entries, node) + node % HV_CHUNK;
+    return hv_entry_at(&nodes->entries, node);
 }
 
 static inline hv_node_state hv_state(const hv_nodes *nodes, uint32_t node)
@@ -94,64 +75,113 @@ static inline hv_node_state hv_state(const hv_nodes *nodes, uint32_t node)
     return atomic_load_explicit(&hv_node_at(nodes, node)->state, memory_order_acquire);
 }
 
-/* The node whose record holds the vector of `node`'s id, or HV_NONE if it has no id. */
+static inline unsigned hv_level(const hv_nodes *nodes, uint32_t node)
+{
+    return atomic_load_explicit(&hv_node_at(nodes, node)->level, memory_order_relaxed);
+}
+
+static inline uint64_t hv_id(const hv_nodes *nodes, uint32_t node)
+{
+    return atomic_load_explicit(&hv_node_at(nodes, node)->id, memory_order_relaxed);
+}
+
+static inline bool hv_is_live(const hv_nodes *nodes, uint32_t node)
+{
+    return hv_state(nodes, node) == HV_LIVE;
+}
+
+static inline bool hv_has_record(const hv_nodes *nodes, uint32_t node)
+{
+    return hv_state_has_record(hv_state(nodes, node));
+}
+
+static inline bool hv_is_owner(const hv_nodes *nodes, uint32_t node)
+{
+    return hv_is_live(nodes, node) && hv_level(nodes, node) == 0;
+}
+
+/* The node whose record has the vector of `node`'s id, or HV_NONE if it holds no id. */
 static inline uint32_t hv_owner(const hv_nodes *nodes, uint32_t node)
 {
-    hv_node *entry = hv_node_at(nodes, node);
     hv_node_state state = hv_state(nodes, node);
-    if (state == HV_LIVE && entry->level == 0)
+    if (state == HV_LIVE && hv_level(nodes, node) == 0)
         return node;
-    return state == HV_ALIAS ? entry->parent : HV_NONE;
+    return state == HV_ALIAS ? hv_node_at(nodes, node)->owner : HV_NONE;
 }
 
-/* Whether the id of a live node or an alias is the only one that its vector has. */
+static inline bool hv_has_aliases(const hv_nodes *nodes, uint32_t owner)
+{
+    return atomic_load_explicit(&hv_node_at(nodes, owner)->next_alias, memory_order_relaxed) !=
+           HV_NONE;
+}
+
+/* Whether the id of an owner or an alias is the only one that its vector has. */
 static inline bool hv_is_sole_id(const hv_nodes *nodes, uint32_t node)
 {
-    return hv_state(nodes, node) == HV_LIVE && hv_node_at(nodes, node)->next == HV_NONE;
+    return hv_is_live(nodes, node) && !hv_has_aliases(nodes, node);
 }
 
-/* Writer: puts a free number at the head of the free list. */
-static inline void hv_nodes_list_free(hv_nodes *nodes, uint32_t node)
-{
-    hv_node_at(nodes, node)->next = nodes->first_free;
-    nodes->first_free = node;
-}
+/* The positions of a record whose links lead to live nodes. */
+uint32_t hv_live_links(const hv_nodes *nodes, const hv_record *record);
 
-/* Writer: an entry that is about to change. */
-hv_node *hv_node_to_change(hv_nodes *nodes, uint32_t node);
+/* These take the lock. Without it `ids.count` dips for a moment during a replace. */
+uint64_t hv_nodes_count_ids(hv_nodes *nodes);
+uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id); /* HV_NONE if it is absent. */
 
-/* Writer: provides entries for this many nodes, and buckets for this many ids. */
+/* Takes the lock: sets `ids` to at most `most` ids of the vector that had `id` at `owner`. If that
+ * has changed meanwhile, it gives just `id`. */
+hopvec_status hv_nodes_ids_of(hv_nodes *nodes, uint32_t owner, uint64_t id, size_t most,
+                              hv_memory *memory, hv_ids *ids);
+
+/* ---- Changing nodes; for the writer. Only the first two can fail. ---- */
+
+/* Provide entries for this many nodes, and room for this many ids. */
 hopvec_status hv_nodes_reserve(hv_nodes *nodes, size_t count);
 hopvec_status hv_nodes_reserve_ids(hv_nodes *nodes, size_t count);
 
-/* Writer: takes a free number, or the next reserved one; and gives one back. */
+/* The owner or alias that holds `id`, or HV_NONE. */
+uint32_t hv_nodes_find(const hv_nodes *nodes, uint64_t id);
+
+/* Takes a free number, or the next reserved one; and gives back one that is unused or doomed. */
 uint32_t hv_nodes_take(hv_nodes *nodes);
 void hv_nodes_give_back(hv_nodes *nodes, uint32_t node);
 
-/* With the lock, or as the writer: the live node or alias that has `id`, or HV_NONE. */
-uint32_t hv_nodes_find(const hv_nodes *nodes, uint64_t id);
+/* Makes a number that was taken a dead node. Its record is latched. */
+void hv_nodes_create(hv_nodes *nodes, uint32_t node, unsigned level);
 
-/* Takes the lock: the node whose record holds `id`'s vector, or HV_NONE. */
-uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id);
+void hv_nodes_mark_live(hv_nodes *nodes, const uint32_t *some, size_t count);
+void hv_nodes_mark_dead(hv_nodes *nodes, const uint32_t *some, size_t count);
+void hv_nodes_doom_the_dead(hv_nodes *nodes);
 
-/* Takes the lock: the id of the nth move, counting from 0. False if the ring has lost it. */
-bool hv_nodes_moved_id(hv_nodes *nodes, uint64_t nth, uint64_t *id);
+/* `parent` links to `node`, or is HV_NONE. */
+void hv_nodes_set_parent(hv_nodes *nodes, uint32_t node, uint32_t parent);
 
-/* Any thread: makes the ring hold this many moves from now on. */
-hopvec_status hv_nodes_reserve_moves(hv_nodes *nodes, size_t count);
+/* The flush with this stamp will store the node's record. */
+void hv_nodes_set_stamp(hv_nodes *nodes, uint32_t node, uint32_t stamp);
 
-/* Writer: the rest, which cannot fail, go between these two. */
-void hv_nodes_begin_change(hv_nodes *nodes);
-void hv_nodes_end_change(hv_nodes *nodes);
+/* Changes to entries do the first themselves; it is for those to the metadata alone. */
+void hv_nodes_mark_changed(hv_nodes *nodes);
+void hv_nodes_mark_stored(hv_nodes *nodes);
 
-/* Before `id` is given another node. Harmless if it has none. */
+/* ---- Changing ids; for the writer. Nothing here can fail. ---- */
+
+/* If `id` is about to get another vector, the change begins with the second. */
+void hv_nodes_begin_id_change(hv_nodes *nodes);
 void hv_nodes_log_move(hv_nodes *nodes, uint64_t id);
+void hv_nodes_end_id_change(hv_nodes *nodes);
 
+/* A new owner gets its id before it is live, and enters the map once the old holder has left. */
+void hv_nodes_set_id(hv_nodes *nodes, uint32_t node, uint64_t id);
 void hv_nodes_map_id(hv_nodes *nodes, uint32_t node);
-void hv_nodes_unmap_id(hv_nodes *nodes, uint64_t id);
-void hv_nodes_add_alias(hv_nodes *nodes, uint32_t owner, uint32_t alias, uint64_t id);
+
+void hv_nodes_add_alias(hv_nodes *nodes, uint32_t owner, uint64_t id);
 
 /* Takes the id of `node` out of the map. If other ids share the vector, that frees an alias. */
 void hv_nodes_remove_id(hv_nodes *nodes, uint32_t node);
+
+/* ---- For table_load.c ---- */
+
+/* Derives the free list and the counts from the states. */
+void hv_nodes_recount(hv_nodes *nodes);
 
 #endif

@@ -1,79 +1,54 @@
-/* A probe: a point, prepared so that records can be measured against it.
+/* A query: the point that a walk heads for, prepared so that one record's sketches estimate its
+ * distance to all of that record's neighbours. In an insert it is the new vector.
  *
- * With R the rotation, c a node, n its neighbour and q the probe, a link stores
+ * With R the rotation, c a node, n its neighbour and q the query, a link stores the sketch s and
+ * two floats:
  *
  *     r = R(n - c)     s = sign(r)     slope = 2|r|^2 / <r, s>     base = |r|^2 + slope <Rc, s>
  *
- * and then |q - n|^2 is about |q - c|^2 + base - slope <Rq, s>. This is RaBitQ's estimator (Gao and
- * Long, SIGMOD 2024), placed on links as in SymphonyQG (Gou et al., arXiv 2411.12229). */
-#ifndef HOPVEC_GRAPH_PROBE_H
-#define HOPVEC_GRAPH_PROBE_H
+ * Then |q - n|^2 is about |q - c|^2 + base - slope <Rq, s>, and look-up tables of Rq give <Rq, s>
+ * for all links in one pass. This is RaBitQ's estimator (Gao and Long, SIGMOD 2024), placed on
+ * links as in SymphonyQG (Gou et al., arXiv 2411.12229). */
+#ifndef HOPVEC_GRAPH_RECORD_QUERY_H
+#define HOPVEC_GRAPH_RECORD_QUERY_H
 
-#include "graph/nodes/graph.h"
+#include "graph/record/point.h"
+#include "graph/record/rotation.h"
 
-typedef enum hv_space {
-    HV_SPACE_L2, /* Squared distance. Cosine is this between unit vectors. */
-    HV_SPACE_IP, /* -2 <q, c>. */
-    /* Squared distance between x / |x|^2 and y / |y|^2. An inner-product index is built in it: it
-     * is a metric, and the long vectors, which win searches, lie close together (Zhou et al.,
-     * "Moebius Transformation for Fast Inner Product Search on Graph", NeurIPS 2019). */
-    HV_SPACE_INVERTED
-} hv_space;
-
-typedef struct hv_probe {
-    hv_graph *graph;
-    hv_space space;
-    float norm; /* Squared. */
-    float *point;
+/* A rotated vector, and the tables that give its products with sketches. */
+typedef struct hv_tables {
     float *rotated;
-    uint8_t *tables; /* For `rotated`. */
-    hv_table_scale table_scale;
-    float *residual; /* Scratch: the rotated difference from one record, and its tables. */
-    uint8_t *residual_tables;
-    const float *zeros;
-} hv_probe;
+    uint8_t *bytes;
+    hv_table_scale scale;
+} hv_tables;
 
-typedef struct hv_measure {
-    float distance;   /* In the probe's space. */
-    float plain;      /* The squared distance or the inner product that it came from. */
-    float rounding;   /* How far the vector measured may lie from the true one. */
-    hv_format format; /* What was read of it. */
-} hv_measure;
+typedef struct hv_query {
+    hv_point point;
+    const hv_rotation *rotation;
+    hv_tables tables;       /* Of the point. */
+    hv_tables local_tables; /* Of its difference from one record, where those are too coarse. */
+} hv_query;
 
-/* Each only sets the point. A walk with sketches also needs hv_probe_make_tables(). */
-void hv_probe_set_query(hv_probe *probe, const float *query);
-void hv_probe_set_record(hv_probe *probe, const hv_record *record);
-void hv_probe_rotate(hv_probe *probe);
-void hv_probe_make_tables(hv_probe *probe);
+/* Each is zeroed first, and must be freed also after a failure. */
+hopvec_status hv_tables_init(hv_tables *tables, const hv_layout *layout, hv_memory *memory);
+void hv_tables_free(hv_tables *tables, hv_memory *memory);
+hopvec_status hv_query_init(hv_query *query, const hv_layout *layout, const hv_kernels *kernels,
+                            const hv_rotation *rotation, hv_memory *memory);
+void hv_query_free(hv_query *query, hv_memory *memory);
 
-/* `ahead` is a record to prefetch meanwhile, or the same one. The quick form reads only the upper
- * halves of an f32 vector, unless they are too coarse at this distance. */
-hv_measure hv_measure_quickly(const hv_probe *probe, const hv_record *record, const void *ahead);
-hv_measure hv_measure_exactly(const hv_probe *probe, const hv_record *record, const void *ahead);
+/* After setting the point. Making a link needs the first, and a walk the second, which includes it.
+ * Without sketches they do nothing. */
+void hv_query_rotate(hv_query *query);
+void hv_query_make_tables(hv_query *query);
 
-/* The true distance is at least this. */
-float hv_least_distance(const hv_probe *probe, float distance, float rounding);
+/* Makes tables of R(factor * the record's vector - the point), reading the vector as `format`. */
+void hv_tables_of_difference(const hv_query *query, const hv_record *record, hv_format format,
+                             float factor, hv_tables *tables);
 
-/* Estimates the distance of each neighbour, and returns the lanes that are below `bound`. */
-uint32_t hv_estimate(hv_probe *probe, const hv_record *record, hv_measure measure, float bound,
-                     const void *ahead, float estimates[HV_LINKS]);
-
-/* Sets `residual` to R(factor * the record's vector - the point), and makes its tables. */
-hv_table_scale hv_probe_residual(hv_probe *probe, const hv_record *record, hv_format format,
-                                 float factor);
-
-/* From the probe's space to what the caller sees. */
-float hv_reported_distance(const hv_layout *layout, float distance);
-
-/* The squared distance in which links are chosen, from a plain one and two squared lengths. */
-static inline float hv_link_distance(const hv_layout *layout, float squared, float norm,
-                                     float other_norm)
-{
-    const float least_norm = 1e-30f; /* The zero vector would invert to infinity. */
-    if (layout->metric != HOPVEC_METRIC_IP)
-        return squared;
-    return squared / (norm > least_norm ? norm : least_norm) /
-           (other_norm > least_norm ? other_norm : least_norm);
-}
+/* Estimates the distance of each of a record's neighbours from `measure`, which is the record's
+ * own, and returns the positions of those below `bound`. It prefetches the sketches of the record
+ * `next`, which may be NULL. */
+uint32_t hv_estimate(hv_query *query, const hv_record *record, hv_measure measure, float bound,
+                     const void *next, float estimates[HV_LINKS]);
 
 #endif

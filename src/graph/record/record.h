@@ -1,15 +1,26 @@
-/* A node's record: all that a search needs to expand it. docs/records.md has the layout.
- * In the cache a record is in the machine's byte order; at rest it is little-endian. */
-#ifndef HOPVEC_GRAPH_RECORD_H
-#define HOPVEC_GRAPH_RECORD_H
+/* A node's record: all that a search needs to expand it. docs/architecture.md has a picture, and
+ * docs/records.md the bytes. In the cache it is in the machine's byte order; at rest it is
+ * little-endian.
+ *
+ * A record has HV_LINKS positions for links. A set of positions is a 32-bit mask. */
+#ifndef HOPVEC_GRAPH_RECORD_RECORD_H
+#define HOPVEC_GRAPH_RECORD_RECORD_H
 
-#include "hopvec.h"
+#include "base/compiler.h"
+#include "graph/record/metric.h"
 #include "kernels.h"
 
-#define HV_NONE UINT32_MAX /* No node. */
+#define HV_NONE UINT32_MAX      /* No node. */
+#define HV_NO_POSITION HV_LINKS /* No link. */
 #define HV_MAX_LEVEL 6
-#define HV_LINE 64
 
+/* The parts of a record begin at multiples of this, and its scalar fields fill the first. */
+#define HV_RECORD_UNIT 64
+
+/* An occlusion is a ratio of squared distances, stored in 64ths; see update/select.h. */
+#define HV_OCCLUSION_ONE 64
+
+/* The header. The parts that hv_layout locates follow it. */
 typedef struct hv_record {
     union {
         uint64_t checksum; /* At rest. */
@@ -17,32 +28,39 @@ typedef struct hv_record {
     };
     uint32_t down; /* The same vector's nodes on the levels below and above. */
     uint32_t up;
-    uint32_t lanes; /* Bit n is set if links[n] is in use. */
-    float size;     /* The vector's squared length; under cosine, 1 / its length. */
+    uint32_t occupied; /* The positions that hold a link. */
     union {
-        float step;     /* i8: a component is step * code + least. */
+        float squared_norm; /* Of the vector. */
+        float inverse_norm; /* Instead, where vectors count as of unit length: 1 / its norm. */
+    };
+    union {
+        float step;     /* i8: a component is step * byte + least. */
         float rounding; /* f32: the distance from the vector to its upper halves. */
     };
     float least;
-    uint8_t occlusion[HV_LINKS]; /* How well shorter links stand in for each link. */
+    uint8_t occlusion[HV_LINKS];
     uint32_t links[HV_LINKS];
 } hv_record;
 
-/* What follows the header, by offset. The parts that a hop reads come first. */
+/* The shape of an index's records. */
 typedef struct hv_layout {
     uint32_t dim;
     uint32_t bits; /* In a sketch; 0 without sketches. */
     hopvec_metric metric;
+    hv_metric_rules rules;
     hopvec_vector_type type;
     hv_format format;      /* The whole vector. */
     hv_format walk_format; /* As much of it as a hop reads. */
-    size_t base, slope;    /* The estimator's two floats for each link. */
-    size_t norms;          /* Inner product only: each neighbour's squared length. */
-    size_t codes;
-    size_t vector;
-    size_t lengths; /* Each link's squared length. */
-    size_t walk_vector_bytes;
     size_t vector_bytes;
+    size_t walk_vector_bytes;
+
+    /* The offsets of the parts, with those that a hop reads first. Without sketches all but the
+     * vector are empty. */
+    size_t base, slope;    /* The estimator's two floats for each link; see query.h. */
+    size_t neighbor_norms; /* Only with inverted links: each neighbour's squared norm. */
+    size_t sketches;
+    size_t vector;
+    size_t lengths; /* Each link's squared Euclidean length. */
     size_t bytes;
 } hv_layout;
 
@@ -50,7 +68,12 @@ uint32_t hv_default_sketch_bits(uint32_t dim);
 hv_layout hv_make_layout(uint32_t dim, hopvec_metric metric, hopvec_vector_type type,
                          uint32_t bits);
 
-static inline const void *hv_part(const hv_record *record, size_t offset)
+static inline bool hv_has_inverted_links(const hv_layout *layout)
+{
+    return layout->rules.link_geometry == HV_GEOMETRY_INVERTED;
+}
+
+static inline const void *hv_part(const void *record, size_t offset)
 {
     return (const uint8_t *)record + offset;
 }
@@ -60,50 +83,33 @@ static inline void *hv_part_to_change(hv_record *record, size_t offset)
     return (uint8_t *)record + offset;
 }
 
-/* The graph sees a vector scaled to unit length under cosine, and as it is otherwise. */
-static inline float hv_record_norm(const hv_layout *layout, const hv_record *record)
+/* Starts to bring `bytes` of a record into the CPU's cache. `record` may be NULL. */
+static inline void hv_prefetch_part(const void *record, size_t offset, size_t bytes)
 {
-    return layout->metric == HOPVEC_METRIC_COSINE ? 1 : record->size;
+    for (size_t at = 0; record && at < bytes; at += HV_CACHE_LINE)
+        HV_PREFETCH(hv_part(record, offset + at));
 }
 
-typedef struct hv_scaling {
-    float scale;
-    float bias;
-} hv_scaling;
+/* Loops over a set of positions. */
+#define HV_EACH_POSITION(position, mask)                                                           \
+    for (uint32_t hv_left = (mask), position; hv_left && ((position) = HV_LOWEST_BIT(hv_left), 1); \
+         hv_left &= hv_left - 1)
 
-static inline hv_scaling hv_record_scaling(const hv_layout *layout, const hv_record *record)
+/* The position of the link to `node`, or HV_NO_POSITION. */
+unsigned hv_position_of(const hv_record *record, uint32_t node);
+
+static inline bool hv_links_to(const hv_record *record, uint32_t node)
 {
-    float unit = layout->metric == HOPVEC_METRIC_COSINE ? record->size : 1;
-    if (layout->format == HV_FORMAT_U8)
-        return (hv_scaling){record->step * unit, record->least * unit};
-    return (hv_scaling){unit, 0};
+    return hv_position_of(record, node) != HV_NO_POSITION;
 }
 
-/* Refuse what cannot be stored or measured, naming the cause. */
-hopvec_status hv_check_vector(const hv_layout *layout, const float *vector);
-hopvec_status hv_check_query(const hv_layout *layout, const float *query);
+/* Those of `positions` whose links are at most so occluded. */
+uint32_t hv_occluded_at_most(const hv_record *record, uint32_t positions, uint8_t occlusion);
 
-/* Makes a record with no links from a checked vector. */
-void hv_record_init(const hv_layout *layout, const float *vector, hv_record *record);
-
-/* The same from another record, whose vector it keeps bit for bit. */
-void hv_record_init_from(const hv_layout *layout, const hv_record *source, hv_record *record);
-
-void hv_record_get_vector(const hv_layout *layout, const hv_record *record, float *vector);
-bool hv_record_same_vector(const hv_layout *layout, const hv_record *one, const hv_record *other);
-
-/* Whether its numbers are finite and the vector has its recorded length. `scratch` has room for it.
- */
-bool hv_record_vector_is_sound(const hv_layout *layout, const hv_record *record, float *scratch);
-
-void hv_record_clear_lane(const hv_layout *layout, hv_record *record, unsigned lane);
-
-/* The lane that links to `node`, or HV_LINKS. */
-unsigned hv_record_lane_of(const hv_record *record, uint32_t node);
+/* Zeroes all that belongs to a position. */
+void hv_record_clear_link(const hv_layout *layout, hv_record *record, unsigned position);
 
 /* Between the machine's byte order and little-endian, in either direction. */
 void hv_record_swap(const hv_layout *layout, hv_record *record);
-
-double hv_squared_length(const float *vector, size_t dim);
 
 #endif

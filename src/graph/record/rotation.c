@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-#define ROUNDS 3
+#define ROUNDS 3 /* Part of the file format. */
 
 hopvec_status hv_rotation_init(hv_rotation *rotation, hv_memory *memory, size_t bits, uint64_t seed)
 {

@@ -1,7 +1,7 @@
 /* The fixed random rotation behind the sketches: three rounds of sign flips and a Hadamard
  * transform. A seed gives the same rotation on every architecture. */
-#ifndef HOPVEC_GRAPH_ROTATION_H
-#define HOPVEC_GRAPH_ROTATION_H
+#ifndef HOPVEC_GRAPH_RECORD_ROTATION_H
+#define HOPVEC_GRAPH_RECORD_ROTATION_H
 
 #include "base/memory.h"
 #include "kernels.h"

@@ -1,174 +1,188 @@
-/* A stream of neighbours: a walk with no bound, paused between calls.
- *
- * A hit is settled once no estimate in the frontier is nearer. The nearest hit is yielded when
- * `ef` are settled, which is when a search with that ef would have stopped. When the walk runs dry,
- * or a scan becomes cheaper, one scan measures all that is left. */
-#include "base/error.h"
-#include "graph/search/top_k.h"
+/* As in Dijkstra's algorithm, a hit is *settled* once no candidate seems nearer. The cursor yields
+ * its nearest hit when ef vectors are settled, which is when a top-k search with that ef would have
+ * stopped. When the walk runs dry, or a scan becomes cheaper, one scan measures all that is left.
+ */
+#include "graph/search/cursor.h"
+
+#include "graph/search/moved.h"
 
 #include <math.h>
 
-/* A stream's hits have one id each, and `shared` marks all but the first of a vector's. */
-
-hopvec_status hv_stream_open(hv_stream *stream, hv_graph *graph, const float *query,
-                             const hopvec_search_options *options)
+void hv_cursor_open(hv_cursor *cursor, const float *query, const hopvec_search_options *options,
+                    hv_filter filter)
 {
-    HV_TRY(hv_workspace_take(graph, &stream->work));
-    hv_workspace *work = stream->work;
-    work->answers = true;
-    stream->options = *options;
-    stream->last_distance = -INFINITY;
-    hv_set_clear(&work->seen);
-    hv_probe_set_query(&work->probe, query);
-    hv_probe_make_tables(&work->probe);
-    return hv_filter_init(&stream->filter, options, &work->allowed, work->memory);
+    cursor->options = *options;
+    cursor->options.ef = options->ef ? options->ef : HOPVEC_DEFAULT_EF;
+    cursor->filter = filter;
+    cursor->state = HV_CURSOR_NEW;
+    cursor->vectors_passed = 0;
+    cursor->last_distance = -INFINITY;
+    hv_set_clear(&cursor->yielded);
+    cursor->op->answers_query = true;
+    hv_point_set_query(&cursor->query->point, query);
+    hv_query_make_tables(cursor->query);
 }
 
-void hv_stream_close(hv_stream *stream)
+void hv_cursor_free(hv_cursor *cursor)
 {
-    if (!stream->work)
-        return;
-    hv_release(stream->work->memory, stream->unsettled.items);
-    hv_release(stream->work->memory, stream->settled.items);
-    hv_count_search(stream->work);
-    hv_workspace_return(stream->work);
+    hv_memory *memory = cursor->op->memory;
+    hv_release(memory, cursor->hits.items);
+    hv_release(memory, cursor->unsettled.items);
+    hv_release(memory, cursor->settled.items);
+    hv_release(memory, cursor->ids_of_hit.items);
+    hv_set_free(&cursor->yielded, memory);
 }
 
-static size_t effort_of(const hv_stream *stream)
+static hv_hit *hit_of(const hv_cursor *cursor, uint64_t key)
 {
-    return stream->options.ef ? stream->options.ef : HOPVEC_DEFAULT_EF;
+    return &cursor->hits.items[hv_key_value(key)];
 }
+
+/* Enters the hits from `first` on. Each unsettled one has room among the settled too. */
+static hopvec_status enter_hits(hv_cursor *cursor, size_t first)
+{
+    hv_memory *memory = cursor->op->memory;
+    hv_keys *heap = cursor->state == HV_CURSOR_SCANNED ? &cursor->settled : &cursor->unsettled;
+    size_t count = cursor->hits.count - first;
+    HV_TRY(HV_RESERVE(memory, &cursor->unsettled, count));
+    HV_TRY(HV_RESERVE(memory, &cursor->settled, cursor->unsettled.count + count));
+    for (size_t nth = first; nth < cursor->hits.count; nth++)
+        hv_heap_push(heap, hv_key_of_hit(&cursor->hits, nth));
+    return HOPVEC_OK;
+}
+
+/* ---- The walk's goal ------------------------------------------------------------------------- */
+
+static hopvec_status collect(void *context, const hv_hit *hit, float *bound)
+{
+    (void)bound;
+    hv_cursor *cursor = context;
+    hv_ids *ids = &cursor->ids_of_hit;
+    size_t first = cursor->hits.count;
+    HV_TRY(hv_filter_ids(&cursor->filter, cursor->op, hit, SIZE_MAX, ids));
+    HV_TRY(HV_RESERVE(cursor->op->memory, &cursor->hits, ids->count));
+    for (size_t nth = 0; nth < ids->count; nth++)
+        HV_APPEND(&cursor->hits, ((hv_hit){.id = ids->items[nth],
+                                           .node = hit->node,
+                                           .distance = hit->distance,
+                                           .is_further = nth > 0}));
+    return enter_hits(cursor, first);
+}
+
+static size_t vectors_wanted(const hv_cursor *cursor)
+{
+    return cursor->options.ef + cursor->vectors_passed / HV_VECTORS_PER_EXTRA_EF;
+}
+
+/* A cursor's stopping rule. It first settles the hits that it can. */
+static bool has_enough(void *context, float nearest_candidate)
+{
+    hv_cursor *cursor = context;
+    uint64_t limit = hv_key(nearest_candidate, UINT32_MAX);
+    while (cursor->unsettled.count && cursor->unsettled.items[0] <= limit) {
+        uint64_t key = hv_heap_pop(&cursor->unsettled);
+        hv_heap_push(&cursor->settled, key);
+        cursor->settled_vectors += !hit_of(cursor, key)->is_further;
+    }
+    return cursor->settled_vectors >= vectors_wanted(cursor);
+}
+
+/* ---- Finding the next hit -------------------------------------------------------------------- */
 
 /* Also after a rollback or the like, which leaves only the ids yielded so far worth keeping. */
-static hopvec_status start(hv_stream *stream)
+static hopvec_status begin_walk(hv_cursor *cursor)
 {
-    hv_workspace *work = stream->work;
-    stream->started = true;
-    stream->scanned = false;
-    stream->reloads = work->graph->reloads;
-    stream->mark = hv_mark_moves(work);
-    stream->unsettled.count = stream->settled.count = work->hits.count = 0;
-    stream->lookahead = stream->hops = 0;
-    return hv_walk_begin(work, 0, effort_of(stream), HV_WALK_STREAM);
+    const hv_graph *graph = cursor->op->graph;
+    cursor->state = HV_CURSOR_WALKING;
+    cursor->reloads = graph->reloads;
+    cursor->move_mark = hv_moves_mark(&graph->nodes.moves);
+    cursor->hits.count = cursor->unsettled.count = cursor->settled.count = 0;
+    cursor->settled_vectors = 0;
+    return hv_walk_begin(cursor->walk, 0, cursor->options.ef, HV_WALK_ENDLESS);
 }
 
-static hopvec_status scan_the_rest(hv_stream *stream)
+static hopvec_status scan_the_rest(hv_cursor *cursor)
 {
-    hv_workspace *work = stream->work;
-    stream->unsettled.count = stream->settled.count = 0;
-    stream->mark = hv_mark_moves(work);
-    HV_TRY(hv_scan_nearest(&stream->filter, work, SIZE_MAX, &work->seen));
-    hv_keys sorted = work->best; /* A sorted array is a heap. */
-    work->best = stream->settled;
-    stream->settled = sorted;
-    stream->scanned = true;
-    return HOPVEC_OK;
+    hv_ranking rest = {cursor->hits, cursor->settled};
+    cursor->op->counts.repeats[HV_REPEAT_SCAN] += cursor->walk->steps > 0;
+    cursor->state = HV_CURSOR_SCANNED;
+    cursor->unsettled.count = 0;
+    cursor->move_mark = hv_moves_mark(&cursor->op->graph->nodes.moves);
+    hopvec_status status =
+        hv_scan_nearest(cursor->scan, &cursor->filter, SIZE_MAX, &cursor->yielded, &rest);
+    cursor->hits = rest.hits;
+    cursor->settled = rest.order; /* A sorted array is a heap. */
+    return status;
 }
 
-static hopvec_status take_step(hv_stream *stream)
+static hopvec_status walk_on(hv_cursor *cursor)
 {
-    hv_workspace *work = stream->work;
-    hv_hit hit;
-    stream->hops++;
-    HV_TRY(hv_walk_step(work, &hit));
-    if (hit.node == HV_NONE)
-        return HOPVEC_OK;
-    HV_TRY(hv_filter_ids(&stream->filter, work, &hit, SIZE_MAX));
-    HV_TRY(HV_RESERVE(work->memory, &work->hits, work->ids.count));
-    HV_TRY(HV_RESERVE(work->memory, &stream->unsettled, work->ids.count));
-    for (size_t nth = 0; nth < work->ids.count; nth++) {
-        hit.id = work->ids.items[nth];
-        hit.shared = nth > 0;
-        hv_heap_push(&stream->unsettled, hv_key(hit.distance, (uint32_t)work->hits.count));
-        work->hits.items[work->hits.count++] = hit;
-    }
-    return HOPVEC_OK;
+    hv_goal goal = {cursor, collect, has_enough, &cursor->filter, vectors_wanted(cursor)};
+    hv_walk_end end = HV_WALK_GAVE_UP;
+    if (!cursor->options.exact)
+        HV_TRY(hv_walk_run(cursor->walk, &goal, &end));
+    return end == HV_WALK_PAUSED ? HOPVEC_OK : scan_the_rest(cursor);
 }
 
 /* The hit that an id had before it moved is skipped when its turn comes, so it needs a new one. A
- * stream that was left waiting through more moves than are remembered misses the earlier ones. */
-static hopvec_status take_moved(hv_stream *stream)
+ * cursor that was left waiting through more moves than the log holds misses the earlier ones. */
+static hopvec_status enter_moved(hv_cursor *cursor)
 {
-    hv_workspace *work = stream->work;
-    hv_keys *heap = stream->scanned ? &stream->settled : &stream->unsettled;
-    size_t first = work->hits.count;
-    uint64_t mark = stream->mark;
+    const hv_move_log *log = &cursor->op->graph->nodes.moves;
+    size_t first = cursor->hits.count;
+    uint64_t mark = cursor->move_mark;
     bool complete;
-    if (mark == work->graph->nodes.moves)
+    if (!hv_moves_since(log, mark))
         return HOPVEC_OK;
-    stream->mark = hv_mark_moves(work);
-    HV_TRY(hv_measure_moved(&stream->filter, work, mark, &complete));
-    HV_TRY(HV_RESERVE(work->memory, heap, work->hits.count - first));
-    for (size_t nth = first; nth < work->hits.count; nth++)
-        hv_heap_push(heap, hv_key(work->hits.items[nth].distance, (uint32_t)nth));
-    return HOPVEC_OK;
+    cursor->move_mark = hv_moves_mark(log);
+    HV_TRY(hv_measure_moved(cursor->op, &cursor->query->point, &cursor->filter, mark, &cursor->hits,
+                            &complete));
+    return enter_hits(cursor, first);
 }
 
-static hopvec_status settle(hv_stream *stream)
-{
-    hv_workspace *work = stream->work;
-    uint64_t frontier = hv_key(hv_frontier_top_distance(&work->frontier), UINT32_MAX);
-    while (stream->unsettled.count && stream->unsettled.items[0] <= frontier) {
-        HV_TRY(HV_RESERVE(work->memory, &stream->settled, 1));
-        uint64_t key = hv_heap_pop(&stream->unsettled);
-        hv_heap_push(&stream->settled, key);
-        stream->lookahead += !work->hits.items[(uint32_t)key].shared;
-    }
-    return HOPVEC_OK;
-}
-
-static hopvec_status look_ahead(hv_stream *stream)
-{
-    hv_workspace *work = stream->work;
-    /* Distances crowd together further out, so the same accuracy takes a longer look. */
-    size_t wanted = effort_of(stream) + stream->vectors_passed / 2;
-    while (!stream->scanned) {
-        if (stream->options.exact || !hv_walk_has_next(work))
-            return scan_the_rest(stream);
-        HV_TRY(settle(stream));
-        if (stream->lookahead >= wanted)
-            break;
-        if (hv_filter_prefers_scan(&stream->filter, work, wanted, stream->hops))
-            return scan_the_rest(stream);
-        HV_TRY(take_step(stream));
-    }
-    return HOPVEC_OK;
-}
-
-/* The nearest hit may still be unsettled, if a nearer estimate has come up since others were. */
-static const hv_hit *take_nearest(hv_stream *stream)
+/* The nearest hit may still be unsettled, if a nearer candidate has come up since others were. */
+static const hv_hit *take_nearest(hv_cursor *cursor)
 {
     bool settled =
-        !stream->unsettled.count || stream->settled.items[0] < stream->unsettled.items[0];
-    uint64_t key = hv_heap_pop(settled ? &stream->settled : &stream->unsettled);
-    const hv_hit *hit = &stream->work->hits.items[(uint32_t)key];
-    stream->lookahead -= settled && !stream->scanned && !hit->shared;
-    stream->vectors_passed += !hit->shared;
+        !cursor->unsettled.count || cursor->settled.items[0] < cursor->unsettled.items[0];
+    const hv_hit *hit =
+        hit_of(cursor, hv_heap_pop(settled ? &cursor->settled : &cursor->unsettled));
+    cursor->settled_vectors -= settled && cursor->state == HV_CURSOR_WALKING && !hit->is_further;
+    cursor->vectors_passed += !hit->is_further;
     return hit;
 }
 
-hopvec_status hv_stream_next(hv_stream *stream, hv_results *results)
+/* Yields the nearest hit, unless it is late, removed or a repeat; or ends the cursor. */
+static void yield_nearest(hv_cursor *cursor, hv_results *results)
 {
-    hv_workspace *work = stream->work;
-    hv_graph *graph = work->graph;
-    if (!stream->started || stream->reloads != graph->reloads)
-        HV_TRY(start(stream));
-    while (results->count < results->capacity && !stream->ended) {
-        HV_TRY(look_ahead(stream));
-        HV_TRY(take_moved(stream));
-        HV_TRY(hv_set_reserve(&work->seen, work->memory, 1));
-        stream->ended = !stream->settled.count;
-        if (stream->ended)
-            break;
-        const hv_hit *hit = take_nearest(stream);
-        float distance = hv_reported_distance(&graph->layout, hit->distance);
-        stream->ended = stream->options.has_radius && distance > stream->options.radius;
-        bool late = distance < stream->last_distance && !stream->options.complete;
-        if (stream->ended || late || hv_nodes_find_owner(&graph->nodes, hit->id) != hit->node ||
-            !hv_set_add(&work->seen, hit->id))
-            continue;
-        stream->last_distance = distance;
+    hv_graph *graph = cursor->op->graph;
+    const hv_hit *hit = take_nearest(cursor);
+    float distance = graph->layout.rules.reported(hit->distance);
+    bool late = distance < cursor->last_distance && !cursor->options.complete;
+    if (cursor->options.has_radius && distance > cursor->options.radius) {
+        cursor->state = HV_CURSOR_ENDED;
+    } else if (!late && hv_nodes_find_owner(&graph->nodes, hit->id) == hit->node &&
+               hv_set_add(&cursor->yielded, hit->id)) {
+        cursor->last_distance = distance;
         hv_results_add(results, hit->id, distance);
+    }
+}
+
+hopvec_status hv_cursor_next(hv_cursor *cursor, hv_results *results)
+{
+    if (cursor->state == HV_CURSOR_ENDED)
+        return HOPVEC_OK;
+    if (cursor->state == HV_CURSOR_NEW || cursor->reloads != cursor->op->graph->reloads)
+        HV_TRY(begin_walk(cursor));
+    while (results->count < results->capacity && cursor->state != HV_CURSOR_ENDED) {
+        if (cursor->state == HV_CURSOR_WALKING)
+            HV_TRY(walk_on(cursor));
+        HV_TRY(enter_moved(cursor));
+        HV_TRY(hv_set_reserve(&cursor->yielded, cursor->op->memory, 1));
+        if (cursor->settled.count)
+            yield_nearest(cursor, results);
+        else
+            cursor->state = HV_CURSOR_ENDED;
     }
     return HOPVEC_OK;
 }

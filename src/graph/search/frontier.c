@@ -1,12 +1,8 @@
-/* The passes over an unsorted frontier. They use the compiler's generic vectors, which every
+/* The passes over a narrow frontier. They use the compiler's generic vectors, which every
  * target's baseline has, because no compiler will vectorise a float minimum by itself. */
 #include "graph/search/frontier.h"
 
 #define LANES 4
-
-/* In a long walk, copies would crowd out nodes that it needs. In a short one, merging them costs
- * more than it saves. */
-#define MERGING_WIDTH 128
 
 typedef float floats __attribute__((vector_size(16), may_alias));
 typedef int32_t masks __attribute__((vector_size(16), may_alias));
@@ -16,6 +12,11 @@ void hv_frontier_reset(hv_frontier *frontier, size_t width)
     frontier->width = width;
     frontier->heap.count = frontier->count = 0;
     frontier->limit = frontier->top_distance = INFINITY;
+}
+
+void hv_frontier_free(hv_frontier *frontier, hv_memory *memory)
+{
+    hv_release(memory, frontier->heap.items);
 }
 
 /* Keeps those below `limit`, and returns the mean of their distances. */
@@ -58,10 +59,10 @@ hopvec_status hv_frontier_make_room(hv_frontier *frontier, hv_memory *memory, fl
         return HV_RESERVE(memory, &frontier->heap, HV_FRONTIER_SLACK);
     if (frontier->count < frontier->width)
         return HOPVEC_OK;
-    if (frontier->width >= MERGING_WIDTH)
+    if (frontier->width >= HV_MERGING_WIDTH)
         merge_copies(frontier);
     float mean = keep_below(frontier, nextafterf(bound, INFINITY));
-    while (frontier->count > frontier->width / 4 * 3) {
+    while (frontier->count > frontier->width / 4 * HV_QUARTERS_KEPT) {
         size_t before = frontier->count;
         frontier->limit = mean;
         mean = keep_below(frontier, mean);
@@ -98,7 +99,7 @@ static float drop_top(hv_frontier *frontier, size_t vectors)
     return all[0] < all[1] ? all[0] : all[1];
 }
 
-/* One of the nodes at `distance`. */
+/* The last of the nodes at `distance`: the least of the negated places that match. */
 static uint32_t find(const hv_frontier *frontier, size_t vectors, float distance)
 {
     const floats *distances = (const floats *)frontier->distances;

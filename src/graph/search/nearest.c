@@ -1,121 +1,140 @@
 /* When to stop walking, and when to walk again. */
 #include "graph/search/nearest.h"
 
-#include "base/error.h"
+#include <math.h>
 
-/* A tight cluster can fill all of ef and end a walk that has seen only one place. That shows in the
- * first CROWD hits lying much nearer to each other than to the probe; the walk then runs again. */
-#define CROWD 8
-#define CROWD_TIGHTNESS 16 /* In squared distance. */
-#define CROWDED_EF_FACTOR 8
-
-/* A walk keeps the best `count` hits, and goes on while a node seems nearer than the `ef`th. Where
- * ef is the lesser, work->ranked has that many, and room for them. */
-typedef struct effort {
-    size_t count, ef;
-} effort;
-
-static hopvec_status keep(hv_workspace *work, const hv_hit *hit, effort goal, hv_filter *filter)
+hopvec_status hv_nearest_init(hv_nearest *nearest, hv_walk *walk)
 {
-    uint64_t key = hv_key(hit->distance, (uint32_t)work->hits.count);
-    if (!hv_shortlist_takes(&work->best, goal.count, key))
+    nearest->walk = walk;
+    return hv_point_init_like(&nearest->crowd_member, &walk->query->point, walk->op->memory);
+}
+
+void hv_nearest_free(hv_nearest *nearest)
+{
+    hv_memory *memory = nearest->walk->op->memory;
+    hv_shortlist_free(&nearest->best, memory);
+    hv_shortlist_free(&nearest->first_ef, memory);
+    hv_release(memory, nearest->passing_ids.items);
+    hv_point_free(&nearest->crowd_member, memory);
+}
+
+/* ---- One walk -------------------------------------------------------------------------------- */
+
+typedef struct search {
+    hv_nearest *nearest;
+    hv_target target;
+    hv_ranking *found;
+    bool gave_up;
+} search;
+
+/* The stopping rule: once the walk has `count` hits, it goes on only while some candidate seems
+ * nearer than the `ef`th. */
+static float stopping_bound(const search *run)
+{
+    const hv_nearest *nearest = run->nearest;
+    if (!hv_shortlist_is_full(&nearest->best))
+        return INFINITY;
+    bool early = run->target.ef < run->target.count;
+    return hv_key_distance(hv_shortlist_worst(early ? &nearest->first_ef : &nearest->best));
+}
+
+static hopvec_status collect(void *context, const hv_hit *hit, float *bound)
+{
+    search *run = context;
+    hv_nearest *nearest = run->nearest;
+    hv_operation *op = nearest->walk->op;
+    hv_hits *hits = &run->found->hits;
+    uint64_t key = hv_key(hit->distance, (uint32_t)hits->count);
+    if (!hv_shortlist_would_take(&nearest->best, key))
         return HOPVEC_OK;
-    if (filter) {
-        HV_TRY(hv_filter_ids(filter, work, hit, 1));
-        if (!work->ids.count)
+    if (run->target.filter) {
+        HV_TRY(hv_filter_ids(run->target.filter, op, hit, 1, &nearest->passing_ids));
+        if (!nearest->passing_ids.count)
             return HOPVEC_OK;
     }
-    HV_TRY(HV_RESERVE(work->memory, &work->hits, 1));
-    HV_TRY(HV_RESERVE(work->memory, &work->best, 1));
-    work->hits.items[work->hits.count++] = *hit;
-    hv_shortlist_add(&work->best, goal.count, key);
-    bool hasty = goal.ef < goal.count;
-    if (hasty && hv_shortlist_takes(&work->ranked, goal.ef, key))
-        hv_shortlist_add(&work->ranked, goal.ef, key);
-    if (work->best.count == goal.count)
-        work->bound = hv_key_distance(hv_shortlist_worst(hasty ? &work->ranked : &work->best));
+    HV_TRY(HV_RESERVE(op->memory, hits, 1));
+    HV_APPEND(hits, *hit);
+    HV_TRY(hv_shortlist_offer(&nearest->best, op->memory, key));
+    if (run->target.ef < run->target.count)
+        HV_TRY(hv_shortlist_offer(&nearest->first_ef, op->memory, key));
+    *bound = stopping_bound(run);
     return HOPVEC_OK;
 }
 
-static hopvec_status walk_once(hv_workspace *work, unsigned level, effort goal, hv_walk_kind kind,
-                               hv_filter *filter, bool *abandoned)
+static hopvec_status walk_once(search *run, hv_walk_kind kind)
 {
-    work->hits.count = work->best.count = 0;
-    if (goal.ef < goal.count) {
-        work->ranked.count = 0;
-        HV_TRY(HV_RESERVE(work->memory, &work->ranked, goal.ef));
-    }
-    HV_TRY(hv_walk_begin(work, level, goal.count, kind));
-    for (size_t hops = 0; hv_walk_has_next(work); hops++) {
-        if (filter && hv_filter_prefers_scan(filter, work, goal.count, hops)) {
-            *abandoned = true;
-            work->best.count = 0;
-            break;
-        }
-        hv_hit hit;
-        HV_TRY(hv_work_tick(work));
-        HV_TRY(hv_walk_step(work, &hit));
-        if (hit.node != HV_NONE)
-            HV_TRY(keep(work, &hit, goal, filter));
-    }
-    hv_shortlist_sort(&work->best);
+    hv_nearest *nearest = run->nearest;
+    hv_target target = run->target;
+    hv_goal goal = {
+        .context = run, .collect = collect, .filter = target.filter, .wanted = target.count};
+    hv_walk_end end;
+    run->found->hits.count = 0;
+    hv_shortlist_reset(&nearest->best, target.count);
+    hv_shortlist_reset(&nearest->first_ef, target.ef);
+    HV_TRY(hv_walk_begin(nearest->walk, target.level, target.count, kind));
+    HV_TRY(hv_walk_run(nearest->walk, &goal, &end));
+    hv_shortlist_drain(&nearest->best, &run->found->order);
+    run->gave_up = end == HV_WALK_GAVE_UP;
     return HOPVEC_OK;
 }
 
-static hopvec_status walk(hv_workspace *work, unsigned level, effort goal, hv_filter *filter,
-                          bool *abandoned)
+/* ---- Walking again --------------------------------------------------------------------------- */
+
+/* A narrow frontier serves unless it has dropped candidates and the walk then ends short. How many
+ * a filtered walk needs is unknown. */
+static hopvec_status walk_narrow_or_wide(search *run)
 {
-    if (!filter && hv_narrow_width(goal.count) <= HV_MAX_WIDTH) {
-        HV_TRY(walk_once(work, level, goal, HV_WALK_NARROW, NULL, NULL));
-        if (work->best.count == goal.count || work->frontier.limit == INFINITY)
+    hv_walk *walk = run->nearest->walk;
+    if (!run->target.filter && hv_narrow_width(run->target.count) <= HV_MAX_WIDTH) {
+        HV_TRY(walk_once(run, HV_WALK_NARROW));
+        if (run->found->order.count == run->target.count || walk->frontier.limit == INFINITY)
             return HOPVEC_OK;
+        walk->op->counts.repeats[HV_REPEAT_WIDE]++;
     }
-    return walk_once(work, level, goal, HV_WALK_WIDE, filter, abandoned);
+    return walk_once(run, HV_WALK_WIDE);
 }
 
-static hopvec_status is_crowded(hv_workspace *work, bool *crowded)
+/* A tight cluster can fill all of ef, and end a walk that has seen only one place. That shows in
+ * the best hits lying much nearer to each other than to the query. */
+static hopvec_status is_crowded(const search *run, bool *crowded)
 {
-    const hv_hit *hits[] = {hv_nth_best(work, 0), hv_nth_best(work, CROWD - 1)};
-    if (hits[1]->distance - hits[0]->distance > fabsf(hits[0]->distance) / 32)
+    hv_walk *walk = run->nearest->walk;
+    hv_point *member = &run->nearest->crowd_member;
+    const hv_hit *first = hv_ranked(run->found, 0), *last = hv_ranked(run->found, HV_CROWD - 1);
+    if (last->distance - first->distance > fabsf(first->distance) / HV_CROWD_SPREAD_DIVISOR)
         return HOPVEC_OK; /* Seen from afar, a crowd is all at one distance. */
-    hv_probe first = work->probe;
-    first.point = first.residual;
-    for (size_t nth = 0; nth < 2; nth++) {
-        hv_pin pin;
-        hopvec_status status = hv_work_pin(work, hits[nth]->node, HV_ACCESS_NORMAL, &pin);
-        if (status != HOPVEC_OK)
-            return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : status;
-        if (nth == 0) {
-            hv_probe_set_record(&first, hv_pinned(&pin));
-        } else {
-            hv_measure gap = hv_measure_quickly(&first, hv_pinned(&pin), pin.record);
-            *crowded = work->probe.space == HV_SPACE_IP
-                           ? gap.plain * CROWD_TIGHTNESS * CROWD_TIGHTNESS < first.norm
-                           : gap.distance * CROWD_TIGHTNESS < hits[0]->distance;
-        }
-        hv_pool_unpin(&work->graph->pool, &pin);
-    }
+    hv_pin pin;
+    HV_TRY(hv_pin_if_present(walk->op, first->node, HV_ACCESS_NORMAL, &pin));
+    if (!hv_pinned(&pin))
+        return HOPVEC_OK;
+    hv_point_set_record(member, hv_pinned(&pin));
+    hv_unpin(walk->op, &pin);
+    HV_TRY(hv_pin_if_present(walk->op, last->node, HV_ACCESS_NORMAL, &pin));
+    if (!hv_pinned(&pin))
+        return HOPVEC_OK;
+    hv_measure apart = hv_measure_quickly(member, hv_pinned(&pin), NULL);
+    hv_unpin(walk->op, &pin);
+    /* An inner product is no distance to compare with, so the vectors' own norm serves. */
+    *crowded = walk->query->point.geometry == HV_GEOMETRY_IP
+                   ? apart.raw * HV_CROWD_TIGHTNESS * HV_CROWD_TIGHTNESS < member->squared_norm
+                   : apart.distance * HV_CROWD_TIGHTNESS < first->distance;
     return HOPVEC_OK;
 }
 
-static hopvec_status walk_past_crowds(hv_workspace *work, unsigned level, effort goal,
-                                      hv_filter *filter, bool *abandoned)
+hopvec_status hv_find_nearest(hv_nearest *nearest, hv_target target, hv_ranking *found,
+                              bool *gave_up)
 {
+    search run = {nearest, target, found, false};
     bool crowded = false;
-    HV_TRY(walk(work, level, goal, filter, abandoned));
-    if (work->best.count >= CROWD && work->best.count == goal.count)
-        HV_TRY(is_crowded(work, &crowded));
-    size_t wider = goal.count * CROWDED_EF_FACTOR;
-    return crowded ? walk(work, level, (effort){wider, wider}, filter, abandoned) : HOPVEC_OK;
-}
-
-hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
-                              bool *abandoned)
-{
-    return walk_past_crowds(work, level, (effort){ef, ef}, filter, abandoned);
-}
-
-hopvec_status hv_walk_hastily(hv_workspace *work, size_t count, size_t ef)
-{
-    return walk_past_crowds(work, 0, (effort){count, ef}, NULL, NULL);
+    HV_TRY(walk_narrow_or_wide(&run));
+    if (!run.gave_up && target.count >= HV_CROWD && found->order.count == target.count)
+        HV_TRY(is_crowded(&run, &crowded));
+    if (crowded) {
+        nearest->walk->op->counts.repeats[HV_REPEAT_CROWD]++;
+        run.target.ef = run.target.count = target.count * HV_CROWDED_EF_FACTOR;
+        HV_TRY(walk_narrow_or_wide(&run));
+    }
+    if (gave_up)
+        *gave_up = run.gave_up;
+    return HOPVEC_OK;
 }

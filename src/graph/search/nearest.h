@@ -1,21 +1,33 @@
-/* A walk that stops when it has the nearest nodes of a level. */
-#ifndef HOPVEC_GRAPH_NEAREST_H
-#define HOPVEC_GRAPH_NEAREST_H
+/* The walk for a fixed number of nearest nodes, behind top-k searches and inserts. Their stopping
+ * rule is here. */
+#ifndef HOPVEC_GRAPH_SEARCH_NEAREST_H
+#define HOPVEC_GRAPH_SEARCH_NEAREST_H
 
-#include "graph/search/filter.h"
+#include "graph/search/walk.h"
 
-/* Walks until nothing left seems nearer than the `ef`th hit, and leaves the best `ef` or more in
- * work->best, nearest first. With a filter it gives up, setting `*abandoned`, once a scan would be
- * cheaper. */
-hopvec_status hv_walk_nearest(hv_workspace *work, unsigned level, size_t ef, hv_filter *filter,
-                              bool *abandoned);
+typedef struct hv_target {
+    unsigned level;
+    size_t count;      /* The hits to find. */
+    size_t ef;         /* At most `count`. Less ends the walk sooner, once it has that many hits. */
+    hv_filter *filter; /* If not NULL, only hits with an id that passes count. */
+} hv_target;
 
-/* The same on level 0, for `count` hits. A lesser `ef` ends the walk sooner, once it has them. */
-hopvec_status hv_walk_hastily(hv_workspace *work, size_t count, size_t ef);
+/* Reusable. */
+typedef struct hv_nearest {
+    hv_walk *walk;
+    hv_shortlist best;     /* The best `count` hits, as indexes. */
+    hv_shortlist first_ef; /* The best `ef`, where that is fewer. */
+    hv_ids passing_ids;
+    hv_point crowd_member;
+} hv_nearest;
 
-static inline hv_hit *hv_nth_best(const hv_workspace *work, size_t nth)
-{
-    return &work->hits.items[(uint32_t)work->best.items[nth]];
-}
+/* `nearest` is zeroed, and must be freed also after a failure. */
+hopvec_status hv_nearest_init(hv_nearest *nearest, hv_walk *walk);
+void hv_nearest_free(hv_nearest *nearest);
+
+/* Ranks `count` hits or more, or all that the level has. `found` also keeps, unranked, those that
+ * nearer ones displaced. With a filter it may give up for a scan; `gave_up` is NULL without. */
+hopvec_status hv_find_nearest(hv_nearest *nearest, hv_target target, hv_ranking *found,
+                              bool *gave_up);
 
 #endif

@@ -1,195 +1,219 @@
-/* The k nearest: walk, measure the best hits exactly, and turn them into ids. */
+/* A top-k search walks, measures the best hits exactly, and turns them into ids. If a scan is
+ * cheaper, or walking keeps coming up short, it scans. */
 #include "graph/search/top_k.h"
 
-#include "base/error.h"
+#include "graph/search/moved.h"
 
-#include <math.h>
+void hv_top_k_free(hv_top_k *search)
+{
+    hv_memory *memory = search->op->memory;
+    hv_ranking_free(&search->found, memory);
+    hv_shortlist_free(&search->exact_best, memory);
+    hv_release(memory, search->ids_of_hit.items);
+    hv_set_free(&search->delivered, memory);
+}
+
+/* ---- Exact distances ------------------------------------------------------------------------- */
 
 /* Sets hit->node to HV_NONE if the vector has gone since the walk saw it. */
-static hopvec_status measure_exactly(hv_workspace *work, hv_hit *hit, const void *ahead)
+static hopvec_status measure_exactly(hv_top_k *search, hv_hit *hit, const void *next)
 {
-    hv_graph *graph = work->graph;
-    hv_pin pin;
+    hv_operation *op = search->op;
+    const hv_layout *layout = &op->graph->layout;
+    const hv_nodes *nodes = &op->graph->nodes;
     uint32_t node = hit->node;
-    hopvec_status status = hv_work_pin(work, node, HV_ACCESS_NORMAL, &pin);
+    hv_pin pin;
+    HV_TRY(hv_pin_if_present(op, node, HV_ACCESS_NORMAL, &pin));
     hit->node = HV_NONE;
-    if (status != HOPVEC_OK)
-        return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : status;
-    hv_node *entry = hv_node_at(&graph->nodes, node);
-    if (hv_owner(&graph->nodes, node) == node &&
-        (hit->shared || atomic_load_explicit(&entry->id, memory_order_relaxed) == hit->id)) {
-        hit->distance =
-            hv_measure_exactly(&work->probe, hv_pinned(&pin), ahead ? ahead : pin.record).distance;
-        hit->id = atomic_load_explicit(&entry->id, memory_order_relaxed);
+    if (!hv_pinned(&pin))
+        return HOPVEC_OK;
+    if (hv_is_owner(nodes, node) && (hit->has_aliases || hv_id(nodes, node) == hit->id)) {
+        hv_measure measure =
+            hv_measure_exactly(&search->query->point, hv_pinned(&pin), hv_vector_of(layout, next));
+        hit->distance = measure.distance;
+        hit->id = hv_id(nodes, node);
         hit->node = node;
     }
-    hv_pool_unpin(&graph->pool, &pin);
-    work->bytes_read += graph->layout.vector_bytes - graph->layout.walk_vector_bytes;
+    hv_unpin(op, &pin);
+    op->counts.bytes_read += layout->vector_bytes - layout->walk_vector_bytes;
     return HOPVEC_OK;
 }
 
-/* Narrows work->best to the k nearest by exact distance. The lower halves of a vector are read
+/* Narrows the ranking to the k nearest by exact distance. The lower halves of a vector are read
  * only if its upper halves leave it a chance. */
-static hopvec_status rank_exactly(hv_workspace *work, size_t k)
+static hopvec_status rerank(hv_top_k *search, size_t k)
 {
-    const hv_layout *layout = &work->graph->layout;
-    hv_pool *pool = &work->graph->pool;
-    hv_keys *ranked = &work->ranked;
-    size_t count = work->best.count;
-    ranked->count = 0;
-    HV_TRY(HV_RESERVE(work->memory, ranked, count));
-    for (size_t nth = 0; nth < 2 && nth < count; nth++)
-        hv_prefetch_record(hv_pool_peek(pool, hv_nth_best(work, nth)->node),
-                           layout->vector + layout->walk_vector_bytes, layout->walk_vector_bytes);
+    const hv_layout *layout = &search->op->graph->layout;
+    const hv_pool *pool = &search->op->graph->pool;
+    hv_ranking *found = &search->found;
+    hv_shortlist *best = &search->exact_best;
+    size_t count = found->order.count;
+    hv_shortlist_reset(best, k);
+    for (size_t nth = 0; nth < HV_RECORDS_AHEAD && nth < count; nth++)
+        hv_prefetch_part(hv_pool_peek(pool, hv_ranked(found, nth)->node),
+                         layout->vector + layout->walk_vector_bytes, layout->walk_vector_bytes);
     for (size_t nth = 0; nth < count; nth++) {
-        hv_hit *hit = hv_nth_best(work, nth);
-        if (ranked->count == k && hv_least_distance(&work->probe, hit->distance, hit->rounding) >
-                                      hv_key_distance(hv_shortlist_worst(ranked)))
+        hv_hit *hit = hv_ranked(found, nth);
+        if (hv_shortlist_is_full(best) &&
+            hv_least_distance(&search->query->point, hit->distance, hit->rounding) >
+                hv_key_distance(hv_shortlist_worst(best)))
             continue;
-        bool more = nth + 2 < count && nth + 2 <= k;
-        HV_TRY(measure_exactly(work, hit,
-                               more ? hv_pool_peek(pool, hv_nth_best(work, nth + 2)->node) : NULL));
-        uint64_t key = hv_key(hit->distance, (uint32_t)work->best.items[nth]);
-        if (hit->node != HV_NONE && hv_shortlist_takes(ranked, k, key))
-            hv_shortlist_add(ranked, k, key);
+        size_t later = nth + HV_RECORDS_AHEAD;
+        bool needed = later < count && later <= k;
+        HV_TRY(measure_exactly(search, hit,
+                               needed ? hv_pool_peek(pool, hv_ranked(found, later)->node) : NULL));
+        if (hit->node != HV_NONE)
+            HV_TRY(
+                hv_shortlist_offer(best, search->op->memory,
+                                   hv_key(hit->distance, hv_key_value(found->order.items[nth]))));
     }
-    hv_shortlist_sort(ranked);
-    hv_keys narrowed = *ranked;
-    *ranked = work->best;
-    work->best = narrowed;
+    hv_shortlist_drain(best, &found->order);
     return HOPVEC_OK;
 }
+
+/* ---- From hits to ids ------------------------------------------------------------------------ */
 
 /* With `unique`, drops repeats: an id that was replaced during the search may have two hits. */
-static hopvec_status deliver(hv_workspace *work, const hv_filter *filter, bool unique,
+static hopvec_status deliver(hv_top_k *search, const hv_filter *filter, bool unique,
                              hv_results *results)
 {
+    hv_operation *op = search->op;
+    const hv_ranking *found = &search->found;
     results->count = 0;
-    hv_set_clear(&work->seen);
-    for (size_t nth = 0; nth < work->best.count && results->count < results->capacity; nth++) {
-        const hv_hit *hit = hv_nth_best(work, nth);
+    hv_set_clear(&search->delivered);
+    for (size_t nth = 0; nth < found->order.count && results->count < results->capacity; nth++) {
+        const hv_hit *hit = hv_ranked(found, nth);
         const uint64_t *ids = &hit->id;
         size_t count = 1;
-        if (hit->shared) {
-            HV_TRY(hv_filter_ids(filter, work, hit, results->capacity - results->count));
-            ids = work->ids.items;
-            count = work->ids.count;
+        if (hit->has_aliases) {
+            HV_TRY(hv_filter_ids(filter, op, hit, results->capacity - results->count,
+                                 &search->ids_of_hit));
+            ids = search->ids_of_hit.items;
+            count = search->ids_of_hit.count;
         }
         if (unique)
-            HV_TRY(hv_set_reserve(&work->seen, work->memory, count));
-        float distance = hv_reported_distance(&work->graph->layout, hit->distance);
+            HV_TRY(hv_set_reserve(&search->delivered, op->memory, count));
+        float distance = op->graph->layout.rules.reported(hit->distance);
         for (size_t at = 0; at < count; at++)
-            if (!unique || hv_set_add(&work->seen, ids[at]))
+            if (!unique || hv_set_add(&search->delivered, ids[at]))
                 hv_results_add(results, ids[at], distance);
     }
     return HOPVEC_OK;
 }
 
-static hopvec_status deliver_since(hv_workspace *work, const hv_filter *filter, uint64_t version,
+/* ---- Beside a writer ------------------------------------------------------------------------- */
+
+/* Looks for repeats only if some id has changed since the table had `version`. That is a seqlock:
+ * the version is read again after all that it guards, in sequentially consistent order. */
+static hopvec_status deliver_since(hv_top_k *search, const hv_filter *filter, uint64_t version,
                                    hv_results *results)
 {
-    HV_TRY(deliver(work, filter, false, results));
-    if (version % 2 == 0 && version == work->graph->nodes.version)
+    HV_TRY(deliver(search, filter, false, results));
+    if (version % 2 == 0 && version == search->op->graph->nodes.version)
         return HOPVEC_OK;
-    return deliver(work, filter, true, results);
+    return deliver(search, filter, true, results);
 }
 
-/* Merges into work->best, which is in order. */
-static hopvec_status add_moved(hv_workspace *work, const hv_filter *filter, uint64_t mark,
-                               bool *complete)
+/* Merges the ids that have moved since `mark` into the ranking. */
+static hopvec_status rank_moved(hv_top_k *search, const hv_filter *filter, uint64_t mark,
+                                bool *complete)
 {
-    hv_keys *best = &work->best;
-    size_t first = work->hits.count;
-    HV_TRY(hv_measure_moved(filter, work, mark, complete));
-    HV_TRY(HV_RESERVE(work->memory, best, work->hits.count - first));
-    for (size_t nth = first; nth < work->hits.count; nth++) {
-        uint64_t key = hv_key(work->hits.items[nth].distance, (uint32_t)nth);
-        size_t at = best->count++;
-        for (; at && best->items[at - 1] > key; at--)
-            best->items[at] = best->items[at - 1];
-        best->items[at] = key;
+    hv_operation *op = search->op;
+    hv_hits *hits = &search->found.hits;
+    hv_keys *order = &search->found.order;
+    size_t first = hits->count;
+    HV_TRY(hv_measure_moved(op, &search->query->point, filter, mark, hits, complete));
+    HV_TRY(HV_RESERVE(op->memory, order, hits->count - first));
+    for (size_t nth = first; nth < hits->count; nth++) {
+        uint64_t key = hv_key_of_hit(hits, nth);
+        size_t at = order->count++;
+        for (; at && order->items[at - 1] > key; at--)
+            order->items[at] = order->items[at - 1];
+        order->items[at] = key;
     }
-    return HOPVEC_OK;
+    return *complete ? HOPVEC_OK : hv_remember_more_moves(op->graph, mark);
 }
 
-static bool has_shared_hit(const hv_workspace *work)
+static bool any_has_aliases(const hv_ranking *found)
 {
-    bool shared = false;
-    for (size_t nth = 0; nth < work->best.count; nth++)
-        shared |= hv_nth_best(work, nth)->shared;
-    return shared;
+    bool any = false;
+    for (size_t nth = 0; nth < found->order.count; nth++)
+        any |= hv_ranked(found, nth)->has_aliases;
+    return any;
 }
 
-static bool is_short(const hv_workspace *work, const hv_results *results)
-{
-    return results->count < results->capacity && results->count < work->graph->nodes.id_count;
-}
+/* ---- The search ------------------------------------------------------------------------------ */
 
-/* `*done` is false if the walk gave way to a scan, or a writer left it short. */
-static hopvec_status walk_for(hv_workspace *work, size_t ef, hv_filter *filter, hv_results *results,
-                              bool *done)
+typedef enum attempt_end {
+    ANSWERED,
+    WALK_AGAIN, /* A writer got in the way. */
+    SCAN        /* That is cheaper, or no walk will find more. */
+} attempt_end;
+
+static hopvec_status attempt_walk(hv_top_k *search, size_t ef, hv_filter *filter,
+                                  hv_results *results, attempt_end *end)
 {
-    const hv_layout *layout = &work->graph->layout;
-    hv_nodes *nodes = &work->graph->nodes;
-    uint64_t version = nodes->version, mark = hv_mark_moves(work);
-    bool abandoned = false, complete = true;
-    hv_probe_make_tables(&work->probe);
-    size_t count = ef < results->capacity ? results->capacity : ef;
-    HV_TRY(hv_filter_is_active(filter) ? hv_walk_nearest(work, 0, count, filter, &abandoned)
-                                       : hv_walk_hastily(work, count, ef));
-    results->count = 0;
-    if (abandoned)
+    const hv_layout *layout = &search->op->graph->layout;
+    const hv_nodes *nodes = &search->op->graph->nodes;
+    uint64_t version = nodes->version, mark = hv_moves_mark(&nodes->moves);
+    size_t k = results->capacity, count = hv_max(ef, k);
+    hv_target target = hv_filter_is_active(filter) ? (hv_target){0, count, count, filter}
+                                                   : (hv_target){0, count, ef, NULL};
+    bool gave_up = false, complete = true;
+    *end = SCAN;
+    HV_TRY(hv_find_nearest(search->nearest, target, &search->found, &gave_up));
+    if (gave_up)
         return HOPVEC_OK;
-    /* Beside a writer, spare hits make up for those that turn out gone or repeated. */
-    size_t spare = version == nodes->version ? 0 : 4;
     if (layout->format != layout->walk_format)
-        HV_TRY(rank_exactly(work, results->capacity + spare));
-    uint64_t later_mark = hv_mark_moves(work);
-    if (mark != nodes->moves)
-        HV_TRY(add_moved(work, filter, mark, &complete));
-    if (!complete)
-        HV_TRY(hv_remember_more_moves(work, mark));
-    HV_TRY(deliver_since(work, filter, version, results));
+        HV_TRY(rerank(search, k + (version == nodes->version ? 0 : HV_SPARE_HITS)));
+
+    uint64_t later_mark = hv_moves_mark(&nodes->moves);
+    if (hv_moves_since(&nodes->moves, mark))
+        HV_TRY(rank_moved(search, filter, mark, &complete));
+    HV_TRY(deliver_since(search, filter, version, results));
     /* Aliases are looked up last of all, so one can have moved even since then. */
-    complete = complete && (later_mark == nodes->moves || !has_shared_hit(work));
-    *done = complete && !is_short(work, results);
+    if (hv_moves_since(&nodes->moves, later_mark) && any_has_aliases(&search->found))
+        complete = false;
+
+    if (complete && (results->count == k || results->count >= nodes->ids.count))
+        *end = ANSWERED;
+    else if (results->count && version != nodes->version)
+        *end = WALK_AGAIN;
     return HOPVEC_OK;
 }
 
-hopvec_status hv_search(hv_workspace *work, const float *query, size_t ef, bool exact,
-                        hv_filter filter, hv_results *results)
+/* Each further walk looks for k more hits. */
+static hopvec_status answer_by_walking(hv_top_k *search, size_t ef, hv_filter *filter,
+                                       hv_results *results, bool *answered)
 {
-    enum {
-        TRIES = 3 /* A concurrent removal can leave one short. */
-    };
-    hv_nodes *nodes = &work->graph->nodes;
+    uint64_t *repeats = search->op->counts.repeats;
+    attempt_end end = WALK_AGAIN;
+    hv_query_make_tables(search->query);
+    for (size_t nth = 0; nth < HV_MAX_WALKS_BESIDE_WRITER && end == WALK_AGAIN; nth++) {
+        repeats[HV_REPEAT_WRITER] += nth > 0;
+        HV_TRY(attempt_walk(search, ef + nth * results->capacity, filter, results, &end));
+    }
+    *answered = end == ANSWERED;
+    repeats[HV_REPEAT_SCAN] += !*answered && search->nearest->walk->steps > 0;
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_search_top_k(hv_top_k *search, const float *query, size_t ef, bool exact,
+                              hv_filter filter, hv_results *results)
+{
     size_t k = results->capacity;
+    bool answered = false;
     results->count = 0;
     if (k == 0)
         return HOPVEC_OK;
-    if (ef == 0)
-        ef = k < HOPVEC_DEFAULT_EF ? HOPVEC_DEFAULT_EF : k;
-    ef = ef < k - k / 2 ? k - k / 2 : ef;
-    exact = exact || k >= nodes->id_count;
-    work->answers = true;
-    hv_probe_set_query(&work->probe, query);
-    for (size_t nth = 0; nth < TRIES && !exact; nth++) {
-        uint64_t version = nodes->version;
-        bool done = false;
-        HV_TRY(walk_for(work, ef + nth * k, &filter, results, &done));
-        if (done)
-            return HOPVEC_OK;
-        exact = results->count == 0 || version == nodes->version;
-    }
-    HV_TRY(hv_scan_nearest(&filter, work, k < SIZE_MAX ? k : k - 1, NULL));
-    return deliver(work, &filter, false, results);
-}
-
-void hv_count_search(hv_workspace *work)
-{
-    hv_graph *graph = work->graph;
-    atomic_fetch_add_explicit(&graph->searches, 1, memory_order_relaxed);
-    atomic_fetch_add_explicit(&graph->hops, work->hops, memory_order_relaxed);
-    atomic_fetch_add_explicit(&graph->bytes_read, work->bytes_read, memory_order_relaxed);
-    work->hops = work->bytes_read = 0;
+    ef = ef ? hv_max(ef, k - k / 2) : hv_max(HOPVEC_DEFAULT_EF, k);
+    search->op->answers_query = true;
+    hv_point_set_query(&search->query->point, query);
+    if (!exact && k < search->op->graph->nodes.ids.count)
+        HV_TRY(answer_by_walking(search, ef, &filter, results, &answered));
+    if (answered)
+        return HOPVEC_OK;
+    /* Never SIZE_MAX, which would let an id come twice. */
+    HV_TRY(hv_scan_nearest(search->scan, &filter, hv_min(k, SIZE_MAX - 1), NULL, &search->found));
+    return deliver(search, &filter, false, results);
 }

@@ -1,50 +1,27 @@
-/* Nearest-neighbour queries: the k best at once, or a stream. The query has been checked. */
-#ifndef HOPVEC_GRAPH_SEARCH_H
-#define HOPVEC_GRAPH_SEARCH_H
+/* The k nearest ids, with or without a filter. */
+#ifndef HOPVEC_GRAPH_SEARCH_TOP_K_H
+#define HOPVEC_GRAPH_SEARCH_TOP_K_H
 
 #include "graph/search/nearest.h"
+#include "graph/search/scan.h"
 
-typedef struct hv_results {
-    uint64_t *ids;
-    float *distances; /* May be NULL. */
-    size_t capacity;
-    size_t count;
-} hv_results;
+/* Zeroed but for the first four fields, and reusable. */
+typedef struct hv_top_k {
+    hv_operation *op;
+    hv_query *query;
+    hv_nearest *nearest;
+    hv_scan *scan;
 
-hopvec_status hv_search(hv_workspace *work, const float *query, size_t ef, bool exact,
-                        hv_filter filter, hv_results *results);
+    hv_ranking found;
+    hv_shortlist exact_best; /* Of indexes into those hits, by exact distance. */
+    hv_ids ids_of_hit;
+    hv_set delivered;
+} hv_top_k;
 
-/* Adds a workspace's hops and bytes to the graph's counts. */
-void hv_count_search(hv_workspace *work);
+/* k is the results' capacity. `query` has been checked. An `ef` of 0 means the default. */
+hopvec_status hv_search_top_k(hv_top_k *search, const float *query, size_t ef, bool exact,
+                              hv_filter filter, hv_results *results);
 
-typedef struct hv_stream {
-    hv_workspace *work;
-    hv_filter filter;
-    hopvec_search_options options;
-    uint64_t reloads;
-    uint64_t mark; /* Of the moves that it has seen to. */
-    bool started;
-    bool ended;
-    size_t vectors_passed;
-    bool scanned; /* Every id left has been measured. */
-    size_t hops;
-    hv_keys unsettled; /* Hits that the frontier may still beat, */
-    hv_keys settled;   /* and those that it seems unable to. */
-    size_t lookahead;  /* Distinct vectors among the settled. */
-    float last_distance;
-} hv_stream;
-
-/* `stream` is zeroed, and must be closed even if this fails. */
-hopvec_status hv_stream_open(hv_stream *stream, hv_graph *graph, const float *query,
-                             const hopvec_search_options *options);
-hopvec_status hv_stream_next(hv_stream *stream, hv_results *results);
-void hv_stream_close(hv_stream *stream);
-
-static inline void hv_results_add(hv_results *results, uint64_t id, float distance)
-{
-    if (results->distances)
-        results->distances[results->count] = distance;
-    results->ids[results->count++] = id;
-}
+void hv_top_k_free(hv_top_k *search);
 
 #endif

@@ -1,11 +1,11 @@
-/* The nodes that a walk has visited: a bloom filter, or an exact set for cursors.
+/* The nodes that a walk has visited, the paper's v: a bloom filter, or an exact set for cursors.
  *
  * A false positive hides a node, so the filter is kept sparse: at most one node for each two
  * 64-bit words, with five bits in one word, errs about once in 50,000 look-ups. It remembers its
  * nodes in a list, and so can grow. It hashes node numbers, so results never depend on the cache.
  * Scalar on purpose: POWER9 has no 64-bit vector multiply, so a VSX version is slower. */
-#ifndef HOPVEC_GRAPH_VISITED_H
-#define HOPVEC_GRAPH_VISITED_H
+#ifndef HOPVEC_GRAPH_SEARCH_VISITED_H
+#define HOPVEC_GRAPH_SEARCH_VISITED_H
 
 #include "base/set.h"
 

@@ -1,77 +1,105 @@
-/* The nearest nodes may all lie in one cluster, and do once it has more than ef. Without farther
- * candidates, only the first vectors of an index would link clusters, and replacing those would
- * leave the clusters ever harder to find. */
+/* The nearest nodes, then the passed ones (heuristic 3), then the borrowed (heuristic 4). */
 #include "graph/update/candidates.h"
 
-#include "base/error.h"
+#include "graph/update/neighborhood.h"
 
-#define LENDERS 24 /* The nearest nodes, whose far links are looked at. */
-#define BORROWED 12
+#include <math.h>
 
-/* The caller has reserved the room. */
-static bool append_if_new(hv_workspace *work, uint32_t node)
+hopvec_status hv_candidates_init(hv_candidates *candidates, hv_nearest *nearest)
 {
-    if (node == HV_NONE || hv_state(&work->graph->nodes, node) != HV_LIVE ||
-        !hv_set_add(&work->seen, node))
+    const hv_walk *walk = nearest->walk;
+    candidates->nearest = nearest;
+    return hv_point_init_like(&candidates->center, &walk->query->point, walk->op->memory);
+}
+
+void hv_candidates_free(hv_candidates *candidates)
+{
+    hv_memory *memory = candidates->nearest->walk->op->memory;
+    hv_release(memory, candidates->nodes.items);
+    hv_ranking_free(&candidates->found, memory);
+    hv_set_free(&candidates->listed, memory);
+    hv_shortlist_free(&candidates->far_links, memory);
+    hv_release(memory, candidates->sorted_far_links.items);
+    hv_point_free(&candidates->center, memory);
+}
+
+/* Here and below, the room has been reserved. */
+static void append_hit(hv_candidates *candidates, const hv_hit *hit)
+{
+    hv_set_add(&candidates->listed, hit->node);
+    HV_APPEND(&candidates->nodes, hv_key(hit->distance, hit->node));
+}
+
+static bool append_if_new(hv_candidates *candidates, uint32_t node)
+{
+    const hv_walk *walk = candidates->nearest->walk;
+    const hv_nodes *nodes = &walk->op->graph->nodes;
+    if (node == HV_NONE || !hv_is_live(nodes, node) || hv_level(nodes, node) != walk->level ||
+        !hv_set_add(&candidates->listed, node))
         return false;
-    work->best.items[work->best.count++] = hv_key(INFINITY, (uint32_t)work->hits.count);
-    work->hits.items[work->hits.count++] = (hv_hit){.node = node, .distance = INFINITY};
+    HV_APPEND(&candidates->nodes, hv_key(INFINITY, node));
     return true;
 }
 
 /* The hits that nearer ones displaced, and the nodes under those expanded one level up. */
-static void append_passed(hv_workspace *work)
+static void append_passed(hv_candidates *candidates)
 {
-    hv_keys *best = &work->best;
-    uint64_t worst = best->count ? best->items[best->count - 1] : 0;
-    for (size_t at = 0; at < work->hits.count; at++) {
-        uint64_t key = hv_key(work->hits.items[at].distance, (uint32_t)at);
-        hv_set_add(&work->seen, work->hits.items[at].node);
-        if (key > worst)
-            best->items[best->count++] = key;
-    }
-    for (size_t nth = 0; nth < work->passed_count; nth++)
-        append_if_new(work, work->passed[nth]);
+    const hv_walk *walk = candidates->nearest->walk;
+    const hv_ranking *found = &candidates->found;
+    uint64_t worst = found->order.count ? found->order.items[found->order.count - 1] : 0;
+    for (size_t nth = 0; nth < found->hits.count; nth++)
+        if (hv_key_of_hit(&found->hits, nth) > worst)
+            append_hit(candidates, &found->hits.items[nth]);
+    for (size_t nth = 0; nth < walk->passed_count; nth++)
+        append_if_new(candidates, walk->passed[nth]);
 }
 
-/* A neighbour's link suits the probe if its end is near, and if the neighbour would not occlude it:
- * that is, if the probe is no farther from that end than the neighbour is. */
-static hopvec_status rank_far_links(hv_workspace *work, uint32_t lender)
+/* Ranks the links of a near node that end beyond the walk's bound. One suits the query if its end
+ * is near, and if the node would not occlude it: that is, if the query is no farther from that end
+ * than the node is. */
+static hopvec_status rank_far_links(hv_candidates *candidates, uint32_t node)
 {
+    const hv_walk *walk = candidates->nearest->walk;
     hv_record header;
-    hv_survey survey;
-    hopvec_status status = hv_survey_links(work, lender, HV_BARELY_OCCLUDED, &header, &survey);
-    if (status != HOPVEC_OK)
-        return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : status;
-    HV_EACH_LANE (lane, survey.lanes) {
-        float gap = survey.gaps[lane], ratio = gap / survey.lengths[lane];
-        uint64_t key = hv_key(ratio * ratio * gap, header.links[lane]);
-        if (gap > work->bound && hv_shortlist_takes(&work->ranked, 4 * (size_t)BORROWED, key))
-            hv_shortlist_add(&work->ranked, 4 * (size_t)BORROWED, key);
+    hv_neighborhood around;
+    bool present;
+    HV_TRY(hv_neighborhood_of_node(walk->op, walk->query, &candidates->center, node,
+                                   HV_BARELY_OCCLUDED, &header, &around, &present));
+    HV_EACH_POSITION (position, present ? around.live : 0) {
+        float distance = around.from_candidate[position];
+        float ratio = distance / around.from_center[position];
+        if (distance > walk->bound)
+            HV_TRY(hv_shortlist_offer(&candidates->far_links, walk->op->memory,
+                                      hv_key(ratio * ratio * distance, header.links[position])));
     }
     return HOPVEC_OK;
 }
 
-static hopvec_status append_borrowed(hv_workspace *work, size_t lenders)
+static hopvec_status append_borrowed(hv_candidates *candidates)
 {
-    work->ranked.count = 0;
-    HV_TRY(HV_RESERVE(work->memory, &work->ranked, 4 * (size_t)BORROWED)); /* Many are repeats. */
-    for (size_t nth = 0; nth < lenders; nth++)
-        HV_TRY(rank_far_links(work, hv_nth_best(work, nth)->node));
-    hv_shortlist_sort(&work->ranked);
-    for (size_t nth = 0, borrowed = 0; nth < work->ranked.count && borrowed < BORROWED; nth++)
-        borrowed += append_if_new(work, (uint32_t)work->ranked.items[nth]);
+    const hv_ranking *found = &candidates->found;
+    hv_keys *far = &candidates->sorted_far_links;
+    hv_shortlist_reset(&candidates->far_links, (size_t)HV_RANKED_PER_BORROWED * HV_MAX_BORROWED);
+    for (size_t nth = 0; nth < found->order.count && nth < HV_BORROW_FROM_NEAREST; nth++)
+        HV_TRY(rank_far_links(candidates, hv_ranked(found, nth)->node));
+    hv_shortlist_drain(&candidates->far_links, far);
+    for (size_t nth = 0, borrowed = 0; nth < far->count && borrowed < HV_MAX_BORROWED; nth++)
+        borrowed += append_if_new(candidates, hv_key_value(far->items[nth]));
     return HOPVEC_OK;
 }
 
-hopvec_status hv_find_candidates(hv_workspace *work, unsigned level, size_t ef)
+hopvec_status hv_find_candidates(hv_candidates *candidates, unsigned level, size_t ef)
 {
-    HV_TRY(hv_walk_nearest(work, level, ef, NULL, NULL));
-    size_t nearest = work->best.count, most = work->hits.count + HV_MAX_PASSED + BORROWED;
-    hv_set_clear(&work->seen);
-    HV_TRY(hv_set_reserve(&work->seen, work->memory, most));
-    HV_TRY(HV_RESERVE(work->memory, &work->hits, HV_MAX_PASSED + BORROWED));
-    HV_TRY(HV_RESERVE(work->memory, &work->best, most - nearest));
-    append_passed(work);
-    return append_borrowed(work, nearest < LENDERS ? nearest : LENDERS);
+    hv_memory *memory = candidates->nearest->walk->op->memory;
+    hv_ranking *found = &candidates->found;
+    HV_TRY(hv_find_nearest(candidates->nearest, (hv_target){level, ef, ef, NULL}, found, NULL));
+    size_t most = found->hits.count + HV_MAX_PASSED + HV_MAX_BORROWED;
+    candidates->nodes.count = 0;
+    hv_set_clear(&candidates->listed);
+    HV_TRY(hv_set_reserve(&candidates->listed, memory, most));
+    HV_TRY(HV_RESERVE(memory, &candidates->nodes, most));
+    for (size_t nth = 0; nth < found->order.count; nth++)
+        append_hit(candidates, hv_ranked(found, nth));
+    append_passed(candidates);
+    return append_borrowed(candidates);
 }

@@ -1,11 +1,32 @@
-/* The nodes that a new one may link to. */
-#ifndef HOPVEC_GRAPH_CANDIDATES_H
-#define HOPVEC_GRAPH_CANDIDATES_H
+/* The nodes that a new one may link to.
+ *
+ * The nearest may all lie in one cluster, and do once it has more than ef. Without farther
+ * candidates, only the first vectors of an index would link clusters, and replacing those would
+ * leave the clusters ever harder to find. */
+#ifndef HOPVEC_GRAPH_UPDATE_CANDIDATES_H
+#define HOPVEC_GRAPH_UPDATE_CANDIDATES_H
 
-#include "graph/update/link.h"
+#include "base/set.h"
+#include "graph/search/nearest.h"
 
-/* Leaves live nodes of the level in work->best: the `ef` nearest, in order, and then farther ones
- * that may lead out of the probe's cluster. */
-hopvec_status hv_find_candidates(hv_workspace *work, unsigned level, size_t ef);
+/* Reusable. */
+typedef struct hv_candidates {
+    hv_keys nodes; /* The result. A node that was never measured has an infinite distance. */
+
+    hv_nearest *nearest;
+    hv_ranking found;
+    hv_set listed;
+    hv_shortlist far_links; /* Of nodes, by how well a link to them suits the query. */
+    hv_keys sorted_far_links;
+    hv_point center;
+} hv_candidates;
+
+/* `candidates` is zeroed, and must be freed also after a failure. */
+hopvec_status hv_candidates_init(hv_candidates *candidates, hv_nearest *nearest);
+void hv_candidates_free(hv_candidates *candidates);
+
+/* Lists live nodes of the level: the `ef` nearest to the walk's query, in order, and then farther
+ * ones that may lead out of its cluster. */
+hopvec_status hv_find_candidates(hv_candidates *candidates, unsigned level, size_t ef);
 
 #endif

@@ -1,94 +1,68 @@
-/* Inserting. Planning reads the graph beside other threads. Applying creates the nodes dead, links
- * them, and only then makes them live, so a failure leaves nothing that a sweep will not clear. */
-#include "base/error.h"
+/* This is INSERT (Algorithm 1) of Malkov and Yashunin (arXiv 1603.09320), cut in two so that only
+ * the second half needs the writer's lock.
+ *
+ *   The paper                                 hv_insertion_plan(), which only reads the graph
+ *
+ *   l = a random level                        l = a level from a hash of the id
+ *   for each level from l down to 0           for each level from 0 up to l
+ *     W = SEARCH-LAYER(efConstruction)          candidates = the walk's hits, and some farther
+ *     neighbours = SELECT-NEIGHBORS(W)          offer each to a private record (select.h)
+ *     link both ways                            for each that it takes, plan the link back,
+ *     shrink the neighbours that are full         and what that neighbour gives up for it
+ *
+ *                                             hv_insertion_apply(), for the writer
+ *
+ *                                             plan again if the plan is stale
+ *                                             store the records as dead nodes
+ *                                             make the links back, and one from a parent (tree.h)
+ *   if l is the highest, enter there          make the nodes live, in one step with the id
+ *
+ * Only the last step cannot fail, so a failure leaves nothing that a sweep will not clear. If the
+ * vector is in the graph already, the id just becomes an alias. */
+#include "graph/update/insert.h"
+
 #include "base/hash.h"
-#include "graph/update/candidates.h"
-#include "graph/update/change.h"
+#include "graph/record/vector.h"
+#include "graph/update/remove.h"
+#include "graph/update/tree.h"
 
 #include <math.h>
-
-#define LEVEL_BITS 5 /* One node in 32 is on the next level too. */
-
-#define UPPER_EF_FACTOR 3 /* Upper levels are few, and decide which cluster a search ends in. */
-
-static unsigned level_of(const hv_graph *graph, uint64_t id)
-{
-    uint64_t bits = hv_mix(hv_mix(id) ^ graph->seed);
-    unsigned level = 0;
-    for (; level < HV_MAX_LEVEL && bits % (1u << LEVEL_BITS) == 0; bits >>= LEVEL_BITS)
-        level++;
-    return level;
-}
 
 static hv_record *record_for(const hv_graph *graph, const hv_insertion *insertion, unsigned level)
 {
     return (hv_record *)(insertion->records.items + level * graph->layout.bytes);
 }
 
-static hopvec_status plan_inward(hv_workspace *work, hv_insertion *insertion, unsigned level,
-                                 const hv_pair *pair)
+void hv_insertion_free(hv_insertion *insertion, const hv_graph *graph)
 {
-    size_t sign_bytes = work->graph->layout.bits / 8;
-    HV_TRY(HV_RESERVE(work->memory, &insertion->inward, 1));
-    HV_TRY(HV_RESERVE(work->memory, &insertion->signs, sign_bytes + 1));
-    hv_planned_link *planned = &insertion->inward.items[insertion->inward.count];
-    planned->level = level;
-    hopvec_status status = hv_link_plan_inward(work, pair, false, &planned->link,
-                                               insertion->signs.items + insertion->signs.count);
-    if (status != HOPVEC_OK)
-        return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : status;
-    if (planned->link.lane < HV_LINKS) {
-        insertion->inward.count++;
-        insertion->signs.count += sign_bytes;
-    }
-    return HOPVEC_OK;
+    hv_release(graph->memory, insertion->records.items);
+    hv_release(graph->memory, insertion->inward.items);
+    hv_release(graph->memory, insertion->inward_sketches.items);
 }
 
-static hopvec_status plan_level(hv_workspace *work, hv_insertion *insertion, unsigned level)
+/* ---- Planning -------------------------------------------------------------------------------- */
+
+static unsigned level_of(const hv_graph *graph, uint64_t id)
 {
-    hv_graph *graph = work->graph;
-    hv_record *own = record_for(graph, insertion, level);
-    size_t ef = (size_t)graph->ef_construction * (level ? UPPER_EF_FACTOR : 1);
-    HV_TRY(hv_find_candidates(work, level, ef));
-    for (size_t nth = 0; nth < work->best.count; nth++) {
-        uint32_t node = hv_nth_best(work, nth)->node;
-        const void *ahead = nth + 1 < work->best.count
-                                ? hv_pool_peek(&graph->pool, hv_nth_best(work, nth + 1)->node)
-                                : NULL;
-        hv_pair pair;
-        hopvec_status status = hv_pair_measure(work, node, level ? NULL : own, ahead, &pair);
-        if (status == HOPVEC_NOT_FOUND || (status == HOPVEC_OK && pair.lost))
-            continue;
-        HV_TRY(status);
-        if (pair.same_vector) {
-            insertion->twin = node;
-            return HOPVEC_OK;
-        }
-        if (level == 0 && insertion->nearest_count < HV_NEAREST) {
-            insertion->nearest[insertion->nearest_count++] = node;
-            if (insertion->nearest_count == HV_NEAREST / 2)
-                insertion->near_distance = hv_key_distance(work->best.items[nth]);
-        }
-        bool taken = false;
-        HV_TRY(hv_link_outward(work, &pair, HV_NONE, own, &taken));
-        if (taken)
-            HV_TRY(plan_inward(work, insertion, level, &pair));
-    }
-    return HOPVEC_OK;
+    uint64_t bits = hv_mix(hv_mix(id) ^ graph->seed);
+    unsigned level = 0;
+    for (; level < HV_MAX_LEVEL && bits % (1u << HV_LEVEL_BITS) == 0; bits >>= HV_LEVEL_BITS)
+        level++;
+    return level;
 }
 
-hopvec_status hv_insertion_plan(hv_workspace *work, hv_insertion *insertion)
+/* Leaves a record with no links for each level. */
+static hopvec_status begin_plan(hv_graph *graph, hv_insertion *insertion)
 {
-    hv_graph *graph = work->graph;
     const hv_layout *layout = &graph->layout;
     insertion->complete = false;
     insertion->reuses = graph->reuses;
-    insertion->additions = graph->additions;
+    insertion->added = graph->added.count;
     insertion->level = level_of(graph, insertion->id);
-    insertion->twin = HV_NONE;
+    insertion->duplicate = HV_NONE;
     insertion->near_distance = INFINITY;
-    insertion->nearest_count = insertion->inward.count = insertion->signs.count = 0;
-    HV_TRY(HV_RESERVE(work->memory, &insertion->records, (insertion->level + 1) * layout->bytes));
+    insertion->nearest_count = insertion->inward.count = insertion->inward_sketches.count = 0;
+    HV_TRY(HV_RESERVE(graph->memory, &insertion->records, (insertion->level + 1) * layout->bytes));
     hv_record *first = record_for(graph, insertion, 0);
     if (insertion->record)
         hv_record_init_from(layout, insertion->record, first);
@@ -96,82 +70,152 @@ hopvec_status hv_insertion_plan(hv_workspace *work, hv_insertion *insertion)
         hv_record_init(layout, insertion->vector, first);
     for (unsigned level = 1; level <= insertion->level; level++)
         memcpy(record_for(graph, insertion, level), first, layout->bytes);
-    hv_probe_set_record(&work->probe, first);
-    hv_probe_make_tables(&work->probe);
-    for (unsigned level = 0; level <= insertion->level && insertion->twin == HV_NONE; level++)
-        HV_TRY(plan_level(work, insertion, level));
+    return HOPVEC_OK;
+}
+
+static void note_near_node(hv_insertion *insertion, uint64_t candidate)
+{
+    if (insertion->nearest_count == HV_PARENT_CANDIDATES)
+        return;
+    insertion->nearest[insertion->nearest_count++] = hv_key_value(candidate);
+    if (insertion->nearest_count == HV_STALE_PLAN_RANK)
+        insertion->near_distance = hv_key_distance(candidate);
+}
+
+static hopvec_status plan_link_back(hv_pair *pair, hv_insertion *insertion, unsigned level)
+{
+    hv_graph *graph = pair->op->graph;
+    size_t sketch_bytes = graph->layout.bits / 8;
+    HV_TRY(HV_RESERVE(graph->memory, &insertion->inward, 1));
+    /* One more, so that even without sketches there is an array to point into. */
+    HV_TRY(HV_RESERVE(graph->memory, &insertion->inward_sketches, sketch_bytes + 1));
+    hv_inward_link *inward = &insertion->inward.items[insertion->inward.count];
+    inward->level = level;
+    HV_TRY(hv_plan_inward(pair, &inward->planned,
+                          insertion->inward_sketches.items + insertion->inward_sketches.count));
+    if (hv_is_taken(&inward->planned.link)) {
+        insertion->inward.count++;
+        insertion->inward_sketches.count += sketch_bytes;
+    }
+    return HOPVEC_OK;
+}
+
+static hopvec_status plan_level(hv_updater *updater, hv_insertion *insertion, unsigned level)
+{
+    const hv_graph *graph = updater->op->graph;
+    const hv_keys *candidates = &updater->candidates.nodes;
+    hv_pair *pair = &updater->pair;
+    hv_record *own = record_for(graph, insertion, level);
+    size_t ef = (size_t)graph->ef_construction * (level ? HV_UPPER_EF_FACTOR : 1);
+    HV_TRY(hv_find_candidates(&updater->candidates, level, ef));
+    for (size_t nth = 0; nth < candidates->count; nth++) {
+        const void *next =
+            nth + 1 < candidates->count
+                ? hv_pool_peek(&graph->pool, hv_key_value(candidates->items[nth + 1]))
+                : NULL;
+        HV_TRY(
+            hv_pair_measure(pair, hv_key_value(candidates->items[nth]), level ? NULL : own, next));
+        if (!hv_pair_is_usable(pair))
+            continue;
+        if (pair->same_vector) {
+            insertion->duplicate = pair->node;
+            break;
+        }
+        if (level == 0)
+            note_near_node(insertion, candidates->items[nth]);
+        bool taken = false;
+        HV_TRY(hv_offer_outward(pair, HV_NONE, own, &taken));
+        if (taken)
+            HV_TRY(plan_link_back(pair, insertion, level));
+    }
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_insertion_plan(hv_updater *updater, hv_insertion *insertion)
+{
+    hv_graph *graph = updater->op->graph;
+    HV_TRY(begin_plan(graph, insertion));
+    hv_point_set_record(&updater->query->point, record_for(graph, insertion, 0));
+    hv_query_make_tables(updater->query);
+    for (unsigned level = 0; level <= insertion->level && insertion->duplicate == HV_NONE; level++)
+        HV_TRY(plan_level(updater, insertion, level));
     insertion->complete = true;
     return HOPVEC_OK;
 }
 
-void hv_insertion_free(hv_insertion *insertion, hv_memory *memory)
-{
-    hv_release(memory, insertion->records.items);
-    hv_release(memory, insertion->inward.items);
-    hv_release(memory, insertion->signs.items);
-}
+/* ---- Is the plan stale? ---------------------------------------------------------------------- */
 
 /* Rows added at the same time are often alike, and must not miss each other. */
-static hopvec_status missed_a_near_node(hv_workspace *work, const hv_insertion *insertion,
+static hopvec_status missed_a_near_node(hv_updater *updater, const hv_insertion *insertion,
                                         bool *missed)
 {
-    hv_graph *graph = work->graph;
-    hv_probe_set_record(&work->probe, record_for(graph, insertion, 0));
-    for (uint64_t nth = insertion->additions; nth < graph->additions && !*missed; nth++) {
+    hv_operation *op = updater->op;
+    const hv_graph *graph = op->graph;
+    hv_point *point = &updater->query->point;
+    hv_point_set_record(point, record_for(graph, insertion, 0));
+    for (uint64_t nth = insertion->added; nth < graph->added.count && !*missed; nth++) {
         hv_pin pin;
-        HV_TRY(hv_graph_pin(graph, graph->recent[nth % HV_RECENT], HV_ACCESS_NORMAL, &pin));
-        hv_measure measure = hv_measure_quickly(&work->probe, hv_pinned(&pin), pin.record);
-        hv_pool_unpin(&graph->pool, &pin);
+        HV_TRY(
+            hv_pin_record(op, graph->added.owners[nth % HV_RECENT_NODES], HV_ACCESS_NORMAL, &pin));
+        hv_measure measure = hv_measure_quickly(point, hv_pinned(&pin), NULL);
+        hv_unpin(op, &pin);
         *missed = !(measure.distance >= insertion->near_distance);
     }
     return HOPVEC_OK;
 }
 
-static hopvec_status bring_up_to_date(hv_workspace *work, hv_insertion *insertion)
+static hopvec_status is_stale(hv_updater *updater, const hv_insertion *insertion, bool *stale)
 {
-    hv_graph *graph = work->graph;
-    bool stale = !insertion->complete || insertion->reuses != graph->reuses;
-    if (!stale && insertion->twin != HV_NONE) {
-        stale = hv_state(&graph->nodes, insertion->twin) != HV_LIVE;
-    } else if (!stale && insertion->additions != graph->additions) {
-        stale = graph->additions - insertion->additions > HV_RECENT;
-        HV_TRY(missed_a_near_node(work, insertion, &stale));
-    }
-    return stale ? hv_insertion_plan(work, insertion) : HOPVEC_OK;
-}
-
-static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
-{
-    uint32_t holder = hv_nodes_find(&graph->nodes, insertion->id);
-    size_t ids = graph->nodes.id_count + (holder == HV_NONE);
-    size_t limit = (size_t)graph->nodes.limit + insertion->level + 1;
-    if (ids > HOPVEC_MAX_VECTORS || limit >= HV_NONE)
-        return HV_FAIL(HOPVEC_FULL, "an index holds at most %u vectors", HOPVEC_MAX_VECTORS);
-    bool frees_a_vector = holder != HV_NONE && hv_is_sole_id(&graph->nodes, holder);
-    if (insertion->twin == HV_NONE && !frees_a_vector)
-        HV_TRY(hv_graph_keep_room(graph, (size_t)graph->vectors + 1));
-    HV_TRY(hv_nodes_reserve_ids(&graph->nodes, ids));
-    return hv_graph_reserve(graph, limit);
-}
-
-static hopvec_status create_node(hv_graph *graph, hv_record *planned, uint32_t node, unsigned level)
-{
-    HV_EACH_LANE (lane, planned->lanes & ~hv_live_lanes(graph, planned))
-        hv_record_clear_lane(&graph->layout, planned, lane);
-    hv_record *record = NULL;
-    HV_TRY(hv_graph_begin_change(graph, node, true, &record));
-    memcpy(record, planned, graph->layout.bytes);
-    hv_node *entry = hv_node_to_change(&graph->nodes, node);
-    entry->level = (uint8_t)level;
-    entry->state = HV_DEAD;
-    entry->stored = graph->pool.source.write != NULL;
-    graph->dead_records++;
-    hv_graph_end_change(graph, node);
+    const hv_graph *graph = updater->op->graph;
+    uint64_t added_since = graph->added.count - insertion->added;
+    *stale = !insertion->complete || insertion->reuses != graph->reuses;
+    if (*stale)
+        return HOPVEC_OK;
+    if (insertion->duplicate != HV_NONE)
+        *stale = !hv_is_live(&graph->nodes, insertion->duplicate);
+    else if (added_since > HV_RECENT_NODES)
+        *stale = true;
+    else if (added_since)
+        return missed_a_near_node(updater, insertion, stale);
     return HOPVEC_OK;
 }
 
-static hopvec_status create_nodes(hv_graph *graph, hv_insertion *insertion, uint32_t *nodes)
+/* ---- Applying -------------------------------------------------------------------------------- */
+
+static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
 {
+    hv_nodes *nodes = &graph->nodes;
+    uint32_t holder = hv_nodes_find(nodes, insertion->id);
+    size_t ids = nodes->ids.count + (holder == HV_NONE);
+    size_t limit = (size_t)nodes->limit + insertion->level + 1;
+    if (ids > HOPVEC_MAX_VECTORS || limit >= HV_NONE)
+        return HV_FAIL(HOPVEC_FULL, "an index holds at most %u vectors", HOPVEC_MAX_VECTORS);
+    bool frees_a_vector = holder != HV_NONE && hv_is_sole_id(nodes, holder);
+    if (insertion->duplicate == HV_NONE && !frees_a_vector)
+        HV_TRY(hv_graph_keep_room(graph, (size_t)nodes->owners + 1));
+    HV_TRY(hv_nodes_reserve_ids(nodes, ids));
+    return hv_graph_reserve(graph, limit);
+}
+
+/* First drops its links to nodes that have died since the plan, and may be doomed by now (G3). */
+static hopvec_status store_dead_node(hv_operation *op, hv_record *planned, uint32_t node,
+                                     unsigned level)
+{
+    hv_graph *graph = op->graph;
+    hv_record *record = NULL;
+    HV_EACH_POSITION (position, planned->occupied & ~hv_live_links(&graph->nodes, planned))
+        hv_record_clear_link(&graph->layout, planned, position);
+    HV_TRY(hv_begin_change(op, node, HV_OVERWRITE, &record));
+    memcpy(record, planned, graph->layout.bytes);
+    hv_nodes_create(&graph->nodes, node, level);
+    hv_end_change(op, node);
+    return HOPVEC_OK;
+}
+
+/* Fills `nodes` with a number for each level. */
+static hopvec_status store_dead_nodes(hv_operation *op, hv_insertion *insertion, uint32_t *nodes)
+{
+    hv_graph *graph = op->graph;
     unsigned top = insertion->level, level = 0;
     hopvec_status status = HOPVEC_OK;
     for (unsigned nth = 0; nth <= top; nth++)
@@ -180,7 +224,7 @@ static hopvec_status create_nodes(hv_graph *graph, hv_insertion *insertion, uint
         hv_record *record = record_for(graph, insertion, level);
         record->down = level > 0 ? nodes[level - 1] : HV_NONE;
         record->up = level < top ? nodes[level + 1] : HV_NONE;
-        status = create_node(graph, record, nodes[level], level);
+        status = store_dead_node(op, record, nodes[level], level);
         level += status == HOPVEC_OK;
     }
     for (unsigned nth = top + 1; nth > level; nth--)
@@ -188,112 +232,93 @@ static hopvec_status create_nodes(hv_graph *graph, hv_insertion *insertion, uint
     return status;
 }
 
-static hopvec_status link_inward(hv_workspace *work, const hv_insertion *insertion,
-                                 const uint32_t *nodes)
+static hopvec_status make_links_back(hv_pair *scratch, const hv_insertion *insertion,
+                                     const uint32_t *nodes)
 {
-    size_t sign_bytes = work->graph->layout.bits / 8;
+    const hv_graph *graph = scratch->op->graph;
+    size_t sketch_bytes = graph->layout.bits / 8;
     for (size_t nth = 0; nth < insertion->inward.count; nth++) {
-        const hv_planned_link *planned = &insertion->inward.items[nth];
-        if (hv_state(&work->graph->nodes, planned->link.from) == HV_LIVE)
-            HV_TRY(hv_link_apply(work, &planned->link, insertion->signs.items + nth * sign_bytes,
-                                 nodes[planned->level]));
+        const hv_inward_link *inward = &insertion->inward.items[nth];
+        const uint8_t *sketch = insertion->inward_sketches.items + nth * sketch_bytes;
+        if (hv_is_live(&graph->nodes, inward->planned.from))
+            HV_TRY(hv_apply_link(scratch, &inward->planned, sketch, nodes[inward->level]));
     }
     return HOPVEC_OK;
 }
 
-/* The nearest node with room for a child. HV_NONE if the new node is to be the only one. */
-static hopvec_status choose_parent(hv_graph *graph, const hv_insertion *insertion, uint32_t dying,
-                                   uint32_t *parent)
-{
-    uint32_t start = graph->root == dying ? HV_NONE : graph->root;
-    for (size_t nth = insertion->nearest_count; nth--;) {
-        uint32_t node = insertion->nearest[nth];
-        if (node == dying || hv_state(&graph->nodes, node) != HV_LIVE)
-            continue;
-        if (hv_node_at(&graph->nodes, node)->children < HV_MAX_CHILDREN)
-            *parent = node;
-        start = node;
-    }
-    if (*parent != HV_NONE || start == HV_NONE)
-        return HOPVEC_OK;
-    return hv_tree_find_room(graph, start, dying, parent);
-}
-
+/* The new nodes are live before the old ones die, so a search finds one vector or the other. */
 static void make_live(hv_graph *graph, const hv_insertion *insertion, const uint32_t *nodes,
                       uint32_t parent, const hv_removal *old)
 {
     hv_nodes *table = &graph->nodes;
-    hv_nodes_begin_change(table);
+    hv_nodes_begin_id_change(table);
     hv_nodes_log_move(table, insertion->id);
-    hv_node_to_change(table, nodes[0])->id = insertion->id;
-    for (unsigned level = 0; level <= insertion->level; level++)
-        hv_node_to_change(table, nodes[level])->state = HV_LIVE;
-    graph->dead_records -= insertion->level + 1;
-    graph->live_records += insertion->level + 1;
-    graph->vectors++;
+    hv_nodes_set_id(table, nodes[0], insertion->id);
+    hv_nodes_mark_live(table, nodes, insertion->level + 1);
     hv_removal_finish(graph, old);
     hv_nodes_map_id(table, nodes[0]);
-    hv_nodes_end_change(table);
+    hv_nodes_end_id_change(table);
 
-    hv_tree_set_parent(graph, nodes[0], parent);
-    uint32_t entry = graph->entry;
-    if (parent == HV_NONE)
-        graph->root = nodes[0];
-    if (parent == HV_NONE || entry == HV_NONE ||
-        insertion->level + (hv_state(table, entry) != HV_LIVE) > hv_node_at(table, entry)->level)
-        graph->entry = nodes[insertion->level];
-    graph->recent[graph->additions % HV_RECENT] = nodes[0];
-    graph->additions++;
+    hv_tree_attach(graph, nodes[0], parent);
+    hv_graph_offer_entry(graph, nodes[insertion->level]);
+    graph->added.owners[graph->added.count % HV_RECENT_NODES] = nodes[0];
+    graph->added.count++;
 }
 
-static hopvec_status add_nodes(hv_workspace *work, hv_insertion *insertion)
+static hopvec_status add_nodes(hv_updater *updater, hv_insertion *insertion)
 {
-    hv_graph *graph = work->graph;
+    hv_pair *scratch = &updater->pair;
     uint32_t nodes[HV_MAX_LEVEL + 1], parent = HV_NONE;
     hv_removal old;
-    HV_TRY(create_nodes(graph, insertion, nodes));
-    HV_TRY(link_inward(work, insertion, nodes));
-    HV_TRY(hv_removal_prepare(work, insertion->id, &old));
-    HV_TRY(choose_parent(graph, insertion, old.count ? old.nodes[0] : HV_NONE, &parent));
-    if (parent != HV_NONE)
-        HV_TRY(hv_link_offer(work, parent, nodes[0], true));
-    make_live(graph, insertion, nodes, parent, &old);
+    HV_TRY(store_dead_nodes(updater->op, insertion, nodes));
+    HV_TRY(make_links_back(scratch, insertion, nodes));
+    HV_TRY(hv_removal_prepare(scratch, insertion->id, &old));
+    HV_TRY(hv_tree_prepare_parent(scratch, nodes[0], insertion->nearest, insertion->nearest_count,
+                                  old.count ? old.nodes[0] : HV_NONE, &parent));
+    make_live(updater->op->graph, insertion, nodes, parent, &old);
     return HOPVEC_OK;
 }
 
-static hopvec_status add_alias(hv_workspace *work, const hv_insertion *insertion)
+static hopvec_status add_alias(hv_updater *updater, const hv_insertion *insertion)
 {
-    hv_nodes *table = &work->graph->nodes;
+    hv_graph *graph = updater->op->graph;
+    hv_nodes *table = &graph->nodes;
     hv_removal old;
-    if (hv_nodes_find_owner(table, insertion->id) == insertion->twin)
+    if (hv_nodes_find_owner(table, insertion->id) == insertion->duplicate)
         return HOPVEC_OK;
-    HV_TRY(hv_removal_prepare(work, insertion->id, &old));
-    hv_nodes_begin_change(table);
+    HV_TRY(hv_removal_prepare(&updater->pair, insertion->id, &old));
+    hv_nodes_begin_id_change(table);
     hv_nodes_log_move(table, insertion->id);
-    hv_removal_finish(work->graph, &old);
-    hv_nodes_add_alias(table, insertion->twin, hv_nodes_take(table), insertion->id);
-    hv_nodes_end_change(table);
+    hv_removal_finish(graph, &old);
+    hv_nodes_add_alias(table, insertion->duplicate, insertion->id);
+    hv_nodes_end_id_change(table);
     return HOPVEC_OK;
 }
 
-static hopvec_status apply(hv_workspace *work, hv_insertion *insertion)
+static hopvec_status try_to_apply(hv_updater *updater, hv_insertion *insertion)
 {
-    hv_graph *graph = work->graph;
-    HV_TRY(bring_up_to_date(work, insertion));
-    HV_TRY(reserve(graph, insertion));
-    return insertion->twin == HV_NONE ? add_nodes(work, insertion) : add_alias(work, insertion);
+    bool stale;
+    HV_TRY(is_stale(updater, insertion, &stale));
+    if (stale)
+        HV_TRY(hv_insertion_plan(updater, insertion));
+    HV_TRY(reserve(updater->op->graph, insertion));
+    return insertion->duplicate == HV_NONE ? add_nodes(updater, insertion)
+                                           : add_alias(updater, insertion);
 }
 
-hopvec_status hv_insertion_apply(hv_workspace *work, hv_insertion *insertion)
+hopvec_status hv_insertion_apply(hv_updater *updater, hv_insertion *insertion)
 {
-    hv_graph *graph = work->graph;
-    HV_TRY(hv_sweep_step(work));
-    hopvec_status status = apply(work, insertion);
+    const hv_graph *graph = updater->op->graph;
+    hopvec_status status = hv_sweep_step(&updater->sweeper);
+    if (status == HOPVEC_OK)
+        status = try_to_apply(updater, insertion);
     /* A vector on many levels can need more frames than the sweep has freed so far. */
-    if (status == HOPVEC_FULL && !graph->pool.source.read && graph->dead_records &&
+    if (status == HOPVEC_FULL && hv_graph_in_memory(graph) && graph->nodes.dead_records &&
         graph->pool.unused_frames == 0) {
-        HV_TRY(hv_sweep_all(work, NULL));
-        status = apply(work, insertion);
+        status = hv_sweep_all(&updater->sweeper, NULL);
+        if (status == HOPVEC_OK)
+            status = try_to_apply(updater, insertion);
     }
+    insertion->complete = false;
     return status;
 }

@@ -1,20 +1,148 @@
-/* The sweep: a pass over all records, spread over many writes, that replaces links to dead nodes.
- * When it ends, nothing links to those that were dead as it began, and their numbers are free. */
-#include "base/error.h"
-#include "graph/update/change.h"
+/* Repairing one record's links, and pacing the pass over all. */
+#include "graph/update/sweep.h"
 
-/* A sweep begins when a tenth of the records are dead, and ends before a 16th more are. */
-#define LIVE_PER_DEAD 10
-#define RECORDS_PER_STEP 16
-#define FEW_LINKS 12 /* A record left with fewer is linked afresh, by a search. */
+#include "graph/update/link.h"
+
+#define NO_HEIR UINT64_MAX
+
+hopvec_status hv_sweeper_init(hv_sweeper *sweeper, hv_pair *pair, hv_nearest *nearest)
+{
+    hv_operation *op = pair->op;
+    sweeper->pair = pair;
+    sweeper->nearest = nearest;
+    if (!(sweeper->copy = hv_allocate(op->memory, 1, op->graph->layout.bytes)))
+        return HOPVEC_NO_MEMORY;
+    return hv_point_init_like(&sweeper->center, &pair->query->point, op->memory);
+}
+
+void hv_sweeper_free(hv_sweeper *sweeper)
+{
+    hv_memory *memory = sweeper->pair->op->memory;
+    hv_release(memory, sweeper->copy);
+    hv_release(memory, sweeper->replacements.items);
+    hv_set_free(&sweeper->offered, memory);
+    hv_ranking_free(&sweeper->found, memory);
+    hv_point_free(&sweeper->center, memory);
+}
+
+/* ---- Repairing a record ---------------------------------------------------------------------- */
+
+/* Adds the neighbours of `dead`, a neighbour of `node`, to the replacements. Its *heir* is the
+ * nearest of those that it occluded, which are nearer to it than to `node` (heuristic 6). */
+static hopvec_status look_beyond(hv_sweeper *sweeper, uint32_t node, uint32_t dead, uint64_t *heir)
+{
+    hv_operation *op = sweeper->pair->op;
+    hv_record header;
+    hv_neighborhood around;
+    bool present;
+    HV_TRY(HV_RESERVE(op->memory, &sweeper->replacements, HV_LINKS));
+    HV_TRY(hv_neighborhood_of_node(op, sweeper->pair->query, &sweeper->center, dead, UINT8_MAX,
+                                   &header, &around, &present));
+    if (!present)
+        return hv_fail_no_record(dead);
+    HV_EACH_POSITION (position, around.live) {
+        uint32_t other = header.links[position];
+        uint64_t key = hv_key(around.from_candidate[position], other);
+        hv_heap_push(&sweeper->replacements, key);
+        if (key < *heir && around.from_center[position] < around.from_candidate[position] &&
+            other != node && !hv_links_to(sweeper->copy, other))
+            *heir = key;
+    }
+    return HOPVEC_OK;
+}
+
+/* Offers the copy links to the nearest `count` new nodes of a heap. With `both_ways`, those that it
+ * takes are offered a link back. */
+static hopvec_status offer_nearest(hv_sweeper *sweeper, uint32_t node, hv_keys *heap, size_t count,
+                                   bool both_ways)
+{
+    hv_pair *pair = sweeper->pair;
+    const hv_nodes *nodes = &pair->op->graph->nodes;
+    hv_set_clear(&sweeper->offered);
+    HV_TRY(hv_set_reserve(&sweeper->offered, pair->op->memory, count));
+    while (heap->count && sweeper->offered.count < count) {
+        uint32_t other = hv_key_value(hv_heap_pop(heap));
+        if (other == node || hv_links_to(sweeper->copy, other) || !hv_is_live(nodes, other) ||
+            hv_level(nodes, other) != hv_level(nodes, node) ||
+            !hv_set_add(&sweeper->offered, other))
+            continue;
+        bool taken = false;
+        HV_TRY(hv_pair_measure(pair, other, NULL, NULL));
+        if (hv_pair_is_usable(pair))
+            HV_TRY(hv_offer_outward(pair, node, sweeper->copy, &taken));
+        if (taken && both_ways)
+            HV_TRY(hv_offer_inward(pair, node));
+    }
+    return HOPVEC_OK;
+}
+
+static hopvec_status link_afresh(hv_sweeper *sweeper, uint32_t node)
+{
+    hv_operation *op = sweeper->pair->op;
+    size_t ef = op->graph->ef_construction;
+    hv_target target = {hv_level(&op->graph->nodes, node), ef, ef, NULL};
+    hv_ranking *found = &sweeper->found;
+    hv_keys *nearest = &sweeper->replacements;
+    HV_TRY(hv_find_nearest(sweeper->nearest, target, found, NULL));
+    nearest->count = 0;
+    HV_TRY(HV_RESERVE(op->memory, nearest, found->order.count));
+    for (size_t nth = 0; nth < found->order.count; nth++) /* A sorted array is a heap. */
+        HV_APPEND(nearest, hv_key(hv_ranked(found, nth)->distance, hv_ranked(found, nth)->node));
+    return offer_nearest(sweeper, node, nearest, nearest->count, false);
+}
+
+/* Barely occluded links pass to heirs, and back, which keeps clusters joined. The rest, and one
+ * more, go to the nearest replacements. */
+static hopvec_status replace_links(hv_sweeper *sweeper, uint32_t node, const hv_record *before,
+                                   uint32_t dead_links)
+{
+    hv_query *query = sweeper->pair->query;
+    uint64_t keys[HV_LINKS];
+    hv_keys heirs = {keys, 0, HV_LINKS};
+    hv_point_set_record(&query->point, sweeper->copy);
+    hv_query_make_tables(query);
+    sweeper->replacements.count = 0;
+    HV_EACH_POSITION (position, dead_links) {
+        uint64_t heir = NO_HEIR;
+        HV_TRY(look_beyond(sweeper, node, before->links[position], &heir));
+        if (heir != NO_HEIR && before->occlusion[position] <= HV_BARELY_OCCLUDED)
+            hv_heap_push(&heirs, heir);
+    }
+    size_t others = HV_COUNT_BITS(dead_links) + 1 - heirs.count;
+    HV_TRY(offer_nearest(sweeper, node, &heirs, heirs.count, true));
+    HV_TRY(offer_nearest(sweeper, node, &sweeper->replacements, others, false));
+    if (HV_COUNT_BITS(sweeper->copy->occupied) < HV_FEW_LINKS)
+        HV_TRY(link_afresh(sweeper, node));
+    return HOPVEC_OK;
+}
+
+/* A dead node or a stand-in only loses its links to the dead. */
+static hopvec_status repair(hv_sweeper *sweeper, uint32_t node)
+{
+    hv_operation *op = sweeper->pair->op;
+    const hv_nodes *nodes = &op->graph->nodes;
+    hv_record before, *copy = sweeper->copy;
+    HV_TRY(hv_copy_header(op, node, &before));
+    uint32_t dead_links = before.occupied & ~hv_live_links(nodes, &before);
+    if (!dead_links)
+        return HOPVEC_OK;
+    HV_TRY(hv_copy_record(op, node, copy));
+    copy->occupied &= ~dead_links;
+    if (hv_is_live(nodes, node) && !before.lost)
+        HV_TRY(replace_links(sweeper, node, &before, dead_links));
+    HV_EACH_POSITION (position, dead_links & ~copy->occupied)
+        hv_record_clear_link(&op->graph->layout, copy, position);
+    HV_ASSERT(G3, hv_live_links(nodes, copy) == copy->occupied);
+    return hv_overwrite_record(op, node, copy);
+}
+
+/* ---- The pass -------------------------------------------------------------------------------- */
 
 static void begin_sweep(hv_graph *graph)
 {
-    for (uint32_t node = 0; node < graph->nodes.limit; node++)
-        if (hv_state(&graph->nodes, node) == HV_DEAD)
-            hv_node_to_change(&graph->nodes, node)->state = HV_DOOMED;
-    graph->sweeping = true;
-    graph->sweep_position = 0;
+    hv_nodes_doom_the_dead(&graph->nodes);
+    graph->sweep.running = true;
+    graph->sweep.position = 0;
 }
 
 static void end_sweep(hv_graph *graph)
@@ -25,176 +153,64 @@ static void end_sweep(hv_graph *graph)
             continue;
         hv_nodes_give_back(&graph->nodes, node);
         hv_pool_drop(&graph->pool, node);
-        graph->dead_records--;
     }
-    graph->reuses++;
-    graph->sweeping = false;
-    graph->sweep_position = 0;
+    hv_graph_note_reuse(graph);
+    graph->sweep.running = false;
+    graph->sweep.position = 0;
 }
 
 void hv_sweep_if_empty(hv_graph *graph)
 {
-    if (!graph->live_records && graph->dead_records) {
+    if (!graph->nodes.live_records && graph->nodes.dead_records) {
         begin_sweep(graph);
         end_sweep(graph);
     }
 }
 
-/* Puts the neighbours of a dead neighbour into work->ranked, as a heap by distance. Its heir is the
- * nearest of those that it stood in for, which are nearer to it than to the probe. */
-static hopvec_status gather_beyond(hv_workspace *work, uint32_t node, uint32_t dead, uint64_t *heir)
+static hopvec_status advance(hv_sweeper *sweeper, size_t records)
 {
-    hv_record header;
-    hv_survey survey;
-    *heir = UINT64_MAX;
-    HV_TRY(HV_RESERVE(work->memory, &work->ranked, HV_LINKS));
-    hopvec_status status = hv_survey_links(work, dead, UINT8_MAX, &header, &survey);
-    if (status == HOPVEC_NOT_FOUND)
-        return HV_FAIL(HOPVEC_CORRUPT, "node %u links to node %u, which has no record", node, dead);
-    HV_TRY(status);
-    HV_EACH_LANE (lane, survey.lanes) {
-        uint32_t other = header.links[lane];
-        uint64_t key = hv_key(survey.gaps[lane], other);
-        hv_heap_push(&work->ranked, key);
-        if (key < *heir && survey.lengths[lane] < survey.gaps[lane] && other != node &&
-            hv_record_lane_of(work->record, other) == HV_LINKS)
-            *heir = key;
-    }
-    return HOPVEC_OK;
-}
-
-/* Offers the nearest `count` new nodes of a heap to the copy of a record. With `both_ways`, those
- * that it takes are offered a link back. */
-static hopvec_status offer_nearest(hv_workspace *work, uint32_t node, hv_keys *heap, size_t count,
-                                   bool both_ways)
-{
-    hv_nodes *nodes = &work->graph->nodes;
-    hv_set_clear(&work->seen);
-    HV_TRY(hv_set_reserve(&work->seen, work->memory, count));
-    while (heap->count && work->seen.count < count) {
-        uint32_t other = (uint32_t)hv_heap_pop(heap);
-        if (other == node || hv_record_lane_of(work->record, other) < HV_LINKS ||
-            hv_state(nodes, other) != HV_LIVE ||
-            hv_node_at(nodes, other)->level != hv_node_at(nodes, node)->level ||
-            !hv_set_add(&work->seen, other))
-            continue;
-        hv_pair pair;
-        bool taken = false;
-        HV_TRY(hv_pair_measure(work, other, NULL, NULL, &pair));
-        if (!pair.lost)
-            HV_TRY(hv_link_outward(work, &pair, node, work->record, &taken));
-        if (taken && both_ways)
-            HV_TRY(hv_link_inward(work, &pair, node, false));
-    }
-    return HOPVEC_OK;
-}
-
-static hopvec_status link_afresh(hv_workspace *work, uint32_t node)
-{
-    hv_graph *graph = work->graph;
-    HV_TRY(hv_walk_nearest(work, hv_node_at(&graph->nodes, node)->level, graph->ef_construction,
-                           NULL, NULL));
-    for (size_t nth = 0; nth < work->best.count; nth++) {
-        const hv_hit *hit = hv_nth_best(work, nth);
-        work->best.items[nth] = hv_key(hit->distance, hit->node);
-    }
-    return offer_nearest(work, node, &work->best, work->best.count, false);
-}
-
-/* Good links pass to heirs, and back, which keeps clusters joined. The rest go to near nodes. */
-static hopvec_status replace_links(hv_workspace *work, uint32_t node, const hv_record *before,
-                                   uint32_t lost)
-{
-    hv_probe_set_record(&work->probe, work->record);
-    hv_probe_make_tables(&work->probe);
-    work->ranked.count = 0;
-    uint64_t keys[HV_LINKS];
-    hv_keys heirs = {keys, 0, HV_LINKS};
-    HV_EACH_LANE (lane, lost) {
-        uint64_t heir = 0;
-        HV_TRY(gather_beyond(work, node, before->links[lane], &heir));
-        if (heir != UINT64_MAX && before->occlusion[lane] <= HV_BARELY_OCCLUDED)
-            hv_heap_push(&heirs, heir);
-    }
-    size_t others = (size_t)__builtin_popcount(lost) + 1 - heirs.count;
-    HV_TRY(offer_nearest(work, node, &heirs, heirs.count, true));
-    HV_TRY(offer_nearest(work, node, &work->ranked, others, false));
-    if (__builtin_popcount(work->record->lanes) < FEW_LINKS)
-        HV_TRY(link_afresh(work, node));
-    return HOPVEC_OK;
-}
-
-static hopvec_status repair(hv_workspace *work, uint32_t node)
-{
-    hv_graph *graph = work->graph;
-    hv_record before, *record = NULL;
-    HV_TRY(hv_graph_copy(graph, node, &before, sizeof before));
-    uint32_t lost = before.lanes & ~hv_live_lanes(graph, &before);
-    if (!lost)
-        return HOPVEC_OK;
-    HV_TRY(hv_graph_copy(graph, node, work->record, graph->layout.bytes));
-    HV_EACH_LANE (lane, lost)
-        work->record->lanes &= ~(1u << lane);
-    if (hv_state(&graph->nodes, node) == HV_LIVE && !before.lost)
-        HV_TRY(replace_links(work, node, &before, lost));
-    HV_EACH_LANE (lane, lost & ~work->record->lanes)
-        hv_record_clear_lane(&graph->layout, work->record, lane);
-    HV_TRY(hv_graph_begin_change(graph, node, true, &record));
-    memcpy(record, work->record, graph->layout.bytes);
-    hv_graph_end_change(graph, node);
-    return HOPVEC_OK;
-}
-
-static hopvec_status advance(hv_workspace *work, size_t records)
-{
-    hv_graph *graph = work->graph;
-    graph->nodes.changed = true;
-    for (size_t repaired = 0; repaired < records; graph->sweep_position++) {
-        if (graph->sweep_position >= graph->nodes.limit) {
+    hv_graph *graph = sweeper->pair->op->graph;
+    hv_nodes_mark_changed(&graph->nodes); /* The position is stored. */
+    for (size_t repaired = 0; repaired < records; graph->sweep.position++) {
+        if (graph->sweep.position >= graph->nodes.limit) {
             end_sweep(graph);
             break;
         }
-        hv_node_state state = hv_state(&graph->nodes, graph->sweep_position);
+        hv_node_state state = hv_state(&graph->nodes, graph->sweep.position);
         if (state == HV_LIVE || state == HV_DEAD) {
-            HV_TRY(repair(work, graph->sweep_position));
+            HV_TRY(repair(sweeper, graph->sweep.position));
             repaired++;
         }
     }
     return HOPVEC_OK;
 }
 
-/* How many more nodes an index in memory can make before it must reuse some. */
-static size_t frames_left(hv_graph *graph)
+hopvec_status hv_sweep_step(hv_sweeper *sweeper)
 {
-    hv_pool *pool = &graph->pool;
-    return pool->source.read ? SIZE_MAX : hv_pool_frames_left(pool);
+    hv_graph *graph = sweeper->pair->op->graph;
+    const hv_nodes *nodes = &graph->nodes;
+    if (!nodes->dead_records && !graph->sweep.running)
+        return HOPVEC_OK;
+    size_t tolerated = nodes->live_records / HV_LIVE_PER_DEAD + nodes->limit / HV_NUMBERS_PER_DEAD;
+    /* How many more nodes can be made before some must be reused. */
+    size_t room = hv_graph_in_memory(graph) ? hv_pool_frames_left(&graph->pool) : SIZE_MAX;
+    if (!graph->sweep.running && nodes->dead_records > hv_min(tolerated, room))
+        begin_sweep(graph);
+    if (!graph->sweep.running)
+        return HOPVEC_OK;
+    /* Near the budget it goes faster, to end while half of that room is left. */
+    size_t needed = (nodes->limit - graph->sweep.position) / (room / 2 + 1);
+    return advance(sweeper, hv_max(needed, HV_RECORDS_PER_SWEEP_STEP));
 }
 
-hopvec_status hv_sweep_step(hv_workspace *work)
+hopvec_status hv_sweep_all(hv_sweeper *sweeper, const hv_progress *progress)
 {
-    hv_graph *graph = work->graph;
-    if (!graph->dead_records && !graph->sweeping)
-        return HOPVEC_OK;
-    /* The second term pays for reading a table that is mostly free numbers and aliases. */
-    uint32_t tolerated = graph->live_records / LIVE_PER_DEAD + graph->nodes.limit / 4096;
-    size_t left = frames_left(graph);
-    if (!graph->sweeping && (graph->dead_records > tolerated || graph->dead_records > left))
+    hv_graph *graph = sweeper->pair->op->graph;
+    if (graph->nodes.dead_records)
         begin_sweep(graph);
-    if (!graph->sweeping)
-        return HOPVEC_OK;
-    /* Near the budget it goes faster, to end while frames are left. */
-    size_t needed = (graph->nodes.limit - graph->sweep_position) / (left / 2 + 1);
-    return advance(work, needed > RECORDS_PER_STEP ? needed : RECORDS_PER_STEP);
-}
-
-hopvec_status hv_sweep_all(hv_workspace *work, const hv_progress *progress)
-{
-    hv_graph *graph = work->graph;
-    if (graph->dead_records)
-        begin_sweep(graph);
-    while (graph->sweeping) {
-        HV_TRY(hv_report(progress, graph->sweep_position, graph->nodes.limit));
-        HV_TRY(advance(work, RECORDS_PER_STEP));
+    while (graph->sweep.running) {
+        HV_TRY(hv_report_progress(progress, graph->sweep.position, graph->nodes.limit));
+        HV_TRY(advance(sweeper, HV_RECORDS_PER_SWEEP_STEP));
     }
     return HOPVEC_OK;
 }

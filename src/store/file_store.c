@@ -1,10 +1,8 @@
-/* The index file as a store: its callbacks, commit and rollback. See docs/format.md.
- *
- * No slot of the last durable commit, or of a commit that a reader holds, is ever written. A
- * header is written only after all that it names is durable. */
-#include "store/file.h"
+/* The index file's callbacks: blobs, commit and rollback. See docs/format.md. */
+#include "store/file_store.h"
 
 #include "base/error.h"
+#include "base/invariant.h"
 #include "os/file.h"
 #include "store/file_state.h"
 
@@ -25,29 +23,35 @@ static hopvec_status file_get(void *context, void *call, uint64_t key, void *buf
     (void)call;
     hv_file *file = context;
     hv_file_view *view = file->view;
-    uint32_t slot = key ? hv_file_slot_of(file, key) : 0;
-    if (key ? slot == 0 : file->meta_bytes == 0)
+    uint32_t block = key ? hv_file_block_of(file, key) : 0;
+    if (key ? block == 0 : file->meta_bytes == 0)
         return HV_FAIL(HOPVEC_NOT_FOUND, "%s: has no key %" PRIu64, file->name, key);
-    *size = key ? view->slots.blob_bytes : file->meta_bytes;
+    *size = key ? view->blocks.blob_bytes : file->meta_bytes;
     size_t wanted = capacity < *size ? capacity : *size;
     if (wanted == 0)
         return HOPVEC_OK;
     if (key)
-        return hv_slots_read(&view->slots, slot, buffer, wanted);
+        return hv_blocks_read(&view->blocks, block, buffer, wanted);
     memcpy(buffer, file->meta, wanted);
     return HOPVEC_OK;
 }
 
-uint32_t hv_file_slot_of(hv_file *file, uint64_t key)
+uint32_t hv_file_block_of(hv_file *file, uint64_t key)
 {
     return hv_map_find(&file->view->maps[key % 2], entry_of(key));
 }
 
-hopvec_status hv_file_read_slot(hv_file *file, uint32_t slot, void *buffer, size_t size)
+hopvec_status hv_file_read_block(hv_file *file, uint32_t block, void *buffer, size_t size)
 {
-    if (size != file->view->slots.blob_bytes)
-        return HV_FAIL(HOPVEC_CORRUPT, "%s: its slots are not of its records' size", file->name);
-    return hv_slots_read(&file->view->slots, slot, buffer, size);
+    if (size != file->view->blocks.blob_bytes)
+        return HV_FAIL(HOPVEC_CORRUPT, "%s: its blocks are not of its records' size", file->name);
+    return hv_blocks_read(&file->view->blocks, block, buffer, size);
+}
+
+static void note_change(hv_file *file)
+{
+    if (file->state == HV_FILE_CLEAN)
+        file->state = HV_FILE_CHANGED;
 }
 
 static hopvec_status put_meta(hv_file *file, const void *data, size_t size)
@@ -58,7 +62,7 @@ static hopvec_status put_meta(hv_file *file, const void *data, size_t size)
     if (size != file->meta_bytes || memcmp(file->meta, data, size) != 0) {
         memcpy(file->meta, data, size);
         file->meta_bytes = (uint32_t)size;
-        file->changed = true;
+        note_change(file);
     }
     return HOPVEC_OK;
 }
@@ -68,25 +72,27 @@ static hopvec_status file_put(void *context, void *call, uint64_t key, const voi
 {
     (void)call;
     hv_file *file = context;
-    hv_slots *slots = &file->view->slots;
+    hv_blocks *blocks = &file->view->blocks;
     HV_TRY(hv_file_check_writable(file));
     if (key == 0)
         return put_meta(file, data, size);
-    if (size != slots->blob_bytes)
+    if (size != blocks->blob_bytes)
         return HV_FAIL(HOPVEC_INVALID, "%s: holds records of %zu bytes, not %zu", file->name,
-                       slots->blob_bytes, size);
+                       blocks->blob_bytes, size);
     if (entry_of(key) >= HV_MAX_ENTRIES)
         return HV_FAIL(HOPVEC_FULL, "%s: has no room for key %" PRIu64, file->name, key);
     hv_map *map = &file->view->maps[key % 2];
     uint32_t entry = (uint32_t)entry_of(key);
     uint32_t old = hv_map_find(map, entry);
-    uint32_t slot;
-    HV_TRY(hv_map_reserve(map, slots, entry + 1));
-    HV_TRY(hv_space_choose(&file->space, old, &slot));
-    HV_TRY(hv_slots_write(slots, slot, data, size));
-    hv_space_move(&file->space, old, slot);
-    hv_map_set(map, slots, entry, slot);
-    file->changed = file->wrote = true;
+    uint32_t block;
+    HV_TRY(hv_map_reserve(map, blocks, entry + 1));
+    HV_TRY(hv_space_choose(&file->space, old, &block));
+    HV_ASSERT(F1, hv_space_may_write(&file->space, block));
+    HV_TRY(hv_blocks_write(blocks, block, data, size));
+    hv_space_move(&file->space, old, block);
+    hv_map_set(map, blocks, entry, block);
+    file->wrote = true;
+    note_change(file);
     return HOPVEC_OK;
 }
 
@@ -96,16 +102,18 @@ static hopvec_status file_remove(void *context, void *call, uint64_t key)
     hv_file *file = context;
     HV_TRY(hv_file_check_writable(file));
     if (key == 0) {
-        file->changed |= file->meta_bytes != 0;
+        if (file->meta_bytes)
+            note_change(file);
         file->meta_bytes = 0;
         return HOPVEC_OK;
     }
     hv_map *map = &file->view->maps[key % 2];
     uint32_t old = hv_map_find(map, entry_of(key));
     if (old) {
-        hv_map_set(map, &file->view->slots, (uint32_t)entry_of(key), 0);
+        hv_map_set(map, &file->view->blocks, (uint32_t)entry_of(key), 0);
         hv_space_move(&file->space, old, 0);
-        file->changed = file->wrote = true;
+        file->wrote = true;
+        note_change(file);
     }
     return HOPVEC_OK;
 }
@@ -115,33 +123,34 @@ static hopvec_status file_remove(void *context, void *call, uint64_t key)
 hopvec_status hv_file_check_ours(hv_file *file)
 {
     HV_TRY(hv_file_check_writable(file));
-    return hv_slots_check_ours(&file->view->slots);
+    return hv_blocks_check_ours(&file->view->blocks);
 }
 
 bool hv_file_overwritten(hv_file *file)
 {
-    hv_slots *slots = &file->view->slots;
-    return !hv_file_inherited(file) && hv_slots_check_ours(slots) != HOPVEC_OK &&
-           slots->overwritten;
+    hv_blocks *blocks = &file->view->blocks;
+    return !hv_file_inherited(file) && hv_blocks_check_ours(blocks) != HOPVEC_OK &&
+           blocks->overwritten;
 }
 
 /* A commit to a file that nobody can open again would be lost with no error. */
 static hopvec_status check_kept(hv_file *file)
 {
-    int error = file->published ? hv_lock_check_kept(&file->view->lock, file->path) : 0;
+    int error = hv_file_published(file) ? hv_lock_check_kept(&file->view->lock, file->path) : 0;
     if (error == ENOENT || error == ESTALE)
         return HV_FAIL(HOPVEC_IO, "%s: was %s while open for writing; " HV_SAVE_ADVICE, file->name,
                        error == ENOENT ? "removed" : "replaced by another file");
     return error ? hv_system_failure(error, file->name, "find its links") : HOPVEC_OK;
 }
 
-/* A system that reports a failed sync may drop the data and let the next sync succeed. */
-static hopvec_status doubt(hv_file *file, int error, const char *action)
+/* For a step that decides whether a commit is durable. A system that reports a failed sync may drop
+ * the data and let the next sync succeed, so a failure leaves the file in doubt. */
+static hopvec_status check_durable(hv_file *file, int error, const char *action)
 {
     if (!error)
         return HOPVEC_OK;
-    file->in_doubt = true;
-    file->view->slots.commit = (hv_witness){0};
+    file->state = hv_file_published(file) ? HV_FILE_IN_DOUBT : HV_FILE_DRAFT_IN_DOUBT;
+    file->view->blocks.commit = (hv_witness){0};
     hv_system_failure(error, file->name, action);
     if (file->view->header.generation) /* A new file's first commit is part of some other call. */
         hv_set_message("%s; roll back before the next commit", hopvec_last_error());
@@ -151,10 +160,10 @@ static hopvec_status doubt(hv_file *file, int error, const char *action)
 static hopvec_status switch_header(hv_file *file, const hv_header *header)
 {
     int fd = file->view->lock.fd;
-    HV_TRY(doubt(file, hv_sync(fd), "sync"));
-    HV_TRY(hv_slots_check_ours(&file->view->slots));
-    HV_TRY(doubt(file, hv_header_write_pair(fd, header), "write the header"));
-    return doubt(file, hv_sync(fd), "sync");
+    HV_TRY(check_durable(file, hv_sync(fd), "sync"));
+    HV_TRY(hv_blocks_check_ours(&file->view->blocks));
+    HV_TRY(check_durable(file, hv_header_write_pair(fd, header), "write the header"));
+    return check_durable(file, hv_sync(fd), "sync");
 }
 
 /* Nobody can see a draft, so one sync covers its header too. */
@@ -163,16 +172,17 @@ static hopvec_status publish(hv_file *file, const hv_header *header)
     static const uint8_t zero = 0;
     const hv_lock *lock = &file->view->lock;
     int error = hv_header_write_pair(lock->fd, header);
-    if (!error && header->slots == 0)
-        error = hv_write_at(lock->fd, &zero, 1, HV_SLOTS_START - 1);
+    if (!error && header->blocks == 0)
+        error = hv_write_at(lock->fd, &zero, 1, HV_BLOCKS_START - 1);
     if (error)
         return hv_system_failure(error, file->name, "write the header");
-    HV_TRY(doubt(file, hv_sync(lock->fd), "sync"));
+    HV_TRY(check_durable(file, hv_sync(lock->fd), "sync"));
     error = hv_draft_publish(&file->draft, lock, file->path);
-    file->published = file->draft.published;
-    if (file->published)
-        return doubt(file, error, "sync its folder");
-    file->in_doubt = true;
+    if (file->draft.published) {
+        file->state = HV_FILE_CHANGED;
+        return check_durable(file, error, "sync its folder");
+    }
+    file->state = HV_FILE_DRAFT_IN_DOUBT;
     return hv_file_failure(error, file->name, file->draft.replaces ? "replace" : "create");
 }
 
@@ -182,7 +192,7 @@ static hv_older last_commit(const hv_file *file)
     const hv_header *header = &file->view->header;
     return (hv_older){header->generation,
                       header->generation,
-                      header->slots,
+                      header->blocks,
                       true,
                       {header->maps[0], header->maps[1]}};
 }
@@ -194,11 +204,11 @@ static hopvec_status write_changes(hv_file *file, hv_header *header)
     if (view->header.generation == HV_MAX_GENERATION)
         return HV_FAIL(HOPVEC_FULL, "%s: has no commit numbers left; compact it", file->name);
     for (unsigned parity = 0; parity < 2; parity++)
-        HV_TRY(hv_map_save(&view->maps[parity], &view->slots, &file->space, parity,
+        HV_TRY(hv_map_save(&view->maps[parity], &view->blocks, &file->space, parity,
                            &header->maps[parity]));
     header->generation = view->header.generation + 1;
     header->blob_bytes = view->header.blob_bytes;
-    header->slots = hv_slot_set_highest(&file->space.current);
+    header->blocks = hv_block_set_highest(&file->space.current);
     header->meta_bytes = file->meta_bytes;
     memcpy(header->meta, file->meta, file->meta_bytes);
     /* The last commit is listed even without readers, as one may come before this one is made. */
@@ -208,7 +218,7 @@ static hopvec_status write_changes(hv_file *file, hv_header *header)
         header->older[header->older_count++] = last_commit(file);
     hv_header_seal(header);
     file->attempted = header->checksum;
-    return hv_slots_flush(&view->slots);
+    return hv_blocks_flush(&view->blocks);
 }
 
 static hopvec_status file_commit(void *context, void *call)
@@ -217,58 +227,60 @@ static hopvec_status file_commit(void *context, void *call)
     hv_file *file = context;
     hv_file_view *view = file->view;
     HV_TRY(hv_file_check_writable(file));
-    if (file->in_doubt)
+    if (hv_file_is_in_doubt(file))
         return HV_FAIL(HOPVEC_IO, "%s: a commit failed to reach the disk; roll back first",
                        file->name);
-    if (!file->changed)
+    if (file->state == HV_FILE_CLEAN)
         return HOPVEC_OK;
     hv_header header = {0};
-    hv_slot_set next;
+    hv_block_set next;
     HV_TRY(check_kept(file));
     HV_TRY(write_changes(file, &header));
     HV_TRY(hv_space_prepare(&file->space, &file->space.current, &next));
-    hopvec_status status = file->published ? switch_header(file, &header) : publish(file, &header);
+    HV_ASSERT(F2, hv_blocks_all_written(&view->blocks));
+    hopvec_status status =
+        hv_file_published(file) ? switch_header(file, &header) : publish(file, &header);
     if (status != HOPVEC_OK) {
         hv_space_freeze(&file->space, &next);
         return status;
     }
-    (void)hv_header_write_third(view->lock.fd, &header); /* Or the next writer settles. */
+    (void)hv_header_write_third(view->lock.fd, &header); /* Or the next writer will. */
     hv_older former = last_commit(file);
     hv_space_advance(&file->space, &next, former.first ? &former : NULL);
-    hv_slots_discard(&view->slots);
+    hv_blocks_discard(&view->blocks);
     view->header = header;
     hv_file_begin(file);
-    file->changed = false;
+    file->state = HV_FILE_CLEAN;
     return HOPVEC_OK;
 }
 
 /* Returns to `header`, or on failure changes nothing. */
-static hopvec_status restore(hv_file *file, const hv_header *header, bool was_in_doubt)
+static hopvec_status restore(hv_file *file, const hv_header *header)
 {
     hv_file_view *view = file->view;
     hv_space *space = &file->space;
     hv_map maps[2];
-    hv_slot_set used = {NULL, 0};
-    hv_slot_set next;
+    hv_block_set used = {0};
+    hv_block_set next;
     memset(maps, 0, sizeof maps);
-    hv_map_source source = {&view->slots, header->maps, header->slots, view->maps, NULL};
+    hv_map_source source = {&view->blocks, header->maps, header->blocks, view->maps, NULL};
     hopvec_status status = hv_maps_load(&source, maps, &used);
     if (status == HOPVEC_OK)
         status = hv_space_prepare(space, &used, &next);
     if (status != HOPVEC_OK) {
         hv_maps_free(maps, file->memory);
-        hv_slot_set_free(&used, file->memory);
+        hv_block_set_free(&used, file->memory);
         return status;
     }
     hv_older outcomes = {.first = view->header.generation, /* Readers may have either. */
                          .last = view->header.generation + 1,
-                         .slots = hv_slot_set_highest(&space->committed)};
-    hv_space_advance(space, &next, was_in_doubt && outcomes.first ? &outcomes : NULL);
-    hv_slot_set_free(&space->current, file->memory);
+                         .blocks = hv_block_set_highest(&space->committed)};
+    hv_space_advance(space, &next, hv_file_is_in_doubt(file) && outcomes.first ? &outcomes : NULL);
+    hv_block_set_free(&space->current, file->memory);
     space->current = used;
     hv_maps_free(view->maps, file->memory);
     memcpy(view->maps, maps, sizeof maps);
-    hv_slots_discard(&view->slots);
+    hv_blocks_discard(&view->blocks);
     view->header = *header;
     hv_file_begin(file);
     return HOPVEC_OK;
@@ -278,23 +290,22 @@ static hopvec_status file_rollback(void *context, void *call)
 {
     (void)call;
     hv_file *file = context;
-    if (file->read_only || (!file->changed && hv_file_inherited(file)))
+    if (file->read_only || (file->state == HV_FILE_CLEAN && hv_file_inherited(file)))
         return HOPVEC_OK;
     HV_TRY(hv_file_check_ours(file));
-    if (!file->changed)
+    if (file->state == HV_FILE_CLEAN)
         return HOPVEC_OK;
     hv_header header = file->view->header;
-    if (file->in_doubt && file->published) { /* The failed commit stands if anyone can see it. */
-        bool settled;
-        HV_TRY(hv_header_read(file->view->lock.fd, file->name, &header, &settled));
-        file->view->slots.overwritten =
+    if (file->state == HV_FILE_IN_DOUBT) { /* The failed commit stands if anyone can see it. */
+        bool complete;
+        HV_TRY(hv_header_read(file->view->lock.fd, file->name, &header, &complete));
+        file->view->blocks.overwritten =
             header.checksum != file->view->header.checksum && header.checksum != file->attempted;
         HV_TRY(hv_file_check_ours(file));
-        HV_TRY(hv_file_settle(file, &header));
+        HV_TRY(hv_file_complete_commit(file, &header));
     }
-    HV_TRY(restore(file, &header, file->in_doubt));
-    file->in_doubt = false;
-    file->changed = !file->published;
+    HV_TRY(restore(file, &header));
+    file->state = hv_file_published(file) ? HV_FILE_CLEAN : HV_FILE_DRAFT;
     hv_file_trim(file);
     return HOPVEC_OK;
 }

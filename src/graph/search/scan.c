@@ -1,0 +1,163 @@
+/* A scan measures each match one turn after finding it, so that the next can be prefetched. */
+#include "graph/search/scan.h"
+
+#include "graph/search/moved.h"
+
+#include <math.h>
+
+/* An id that passes, where the scan found it. */
+typedef struct match {
+    uint64_t id;
+    uint32_t holder; /* The owner or alias that had the id. */
+    uint32_t owner;  /* HV_NONE if there is no match. */
+} match;
+
+static const match no_match = {0, HV_NONE, HV_NONE};
+
+/* One pass over the ids. */
+typedef struct scan_pass {
+    hv_scan *scan;
+    const hv_filter *filter;
+    const hv_set *except;
+    hv_hits *hits;
+    float bound; /* The kth distance so far. */
+    match waiting;
+} scan_pass;
+
+/* A hit that displaces another takes its place in the array. */
+static hopvec_status keep(scan_pass *pass, const hv_hit *hit)
+{
+    hv_memory *memory = pass->scan->op->memory;
+    hv_shortlist *best = &pass->scan->best;
+    bool full = hv_shortlist_is_full(best);
+    if (full && !(hit->distance < pass->bound))
+        return HOPVEC_OK;
+    if (best->size != SIZE_MAX) { /* An id that is replaced meanwhile must not take two places. */
+        HV_TRY(hv_set_reserve(&pass->scan->taken_ids, memory, 1));
+        if (!hv_set_add(&pass->scan->taken_ids, hit->id))
+            return HOPVEC_OK;
+    }
+    if (!full)
+        HV_TRY(HV_RESERVE(memory, pass->hits, 1));
+    size_t place = full ? hv_key_value(hv_shortlist_worst(best)) : pass->hits->count++;
+    pass->hits->items[place] = *hit;
+    HV_TRY(hv_shortlist_offer(best, memory, hv_key_of_hit(pass->hits, place)));
+    if (hv_shortlist_is_full(best))
+        pass->bound = hv_key_distance(hv_shortlist_worst(best));
+    return HOPVEC_OK;
+}
+
+/* With the owner's record pinned. It takes the table's lock only if something has changed. */
+static bool is_current(hv_nodes *nodes, match found)
+{
+    return (hv_owner(nodes, found.holder) == found.owner &&
+            hv_id(nodes, found.holder) == found.id) ||
+           hv_nodes_find_owner(nodes, found.id) == found.owner;
+}
+
+static hopvec_status measure_match(scan_pass *pass, match found, const void *next)
+{
+    hv_operation *op = pass->scan->op;
+    const hv_point *query = pass->scan->query;
+    const hv_layout *layout = query->layout;
+    hv_pin pin;
+    HV_TRY(hv_pin_if_present(op, found.owner, HV_ACCESS_SCAN, &pin));
+    const hv_record *record = hv_pinned(&pin);
+    if (!record)
+        return HOPVEC_OK;
+    hv_measure measure = hv_measure_quickly(query, record, hv_vector_of(layout, next));
+    op->counts.bytes_read += HV_RECORD_UNIT + layout->walk_vector_bytes;
+    bool wanted = !(hv_least_distance(query, measure.distance, measure.rounding) > pass->bound);
+    if (wanted && layout->format != layout->walk_format)
+        measure = hv_measure_exactly(query, record, NULL);
+    wanted = wanted && is_current(&op->graph->nodes, found);
+    hv_unpin(op, &pin);
+    hv_hit hit = {.id = found.id, .node = found.owner, .distance = measure.distance};
+    return wanted ? keep(pass, &hit) : HOPVEC_OK;
+}
+
+/* Measures the match that was waiting, and lets this one wait. */
+static hopvec_status advance(scan_pass *pass, match found)
+{
+    hv_operation *op = pass->scan->op;
+    const void *next = found.owner == HV_NONE ? NULL : hv_pool_peek(&op->graph->pool, found.owner);
+    hv_prefetch_part(next, 0, 1);
+    HV_TRY(hv_tick(op));
+    if (pass->waiting.owner != HV_NONE)
+        HV_TRY(measure_match(pass, pass->waiting, next));
+    pass->waiting = found;
+    return HOPVEC_OK;
+}
+
+static bool is_excepted(const scan_pass *pass, uint64_t id)
+{
+    return pass->except && hv_set_has(pass->except, id);
+}
+
+static hopvec_status consider(scan_pass *pass, match found)
+{
+    bool wanted = found.owner != HV_NONE && !is_excepted(pass, found.id) &&
+                  hv_filter_passes(pass->filter, found.id);
+    return wanted ? advance(pass, found) : HOPVEC_OK;
+}
+
+static hopvec_status scan_allowed(scan_pass *pass)
+{
+    uint64_t id;
+    for (size_t position = 0; hv_set_next(pass->filter->allowed, &position, &id);) {
+        uint32_t owner = hv_nodes_find_owner(&pass->scan->op->graph->nodes, id);
+        HV_TRY(consider(pass, (match){id, owner, owner}));
+    }
+    return advance(pass, no_match);
+}
+
+static hopvec_status scan_table(scan_pass *pass)
+{
+    const hv_nodes *nodes = &pass->scan->op->graph->nodes;
+    for (uint32_t node = 0, limit = nodes->limit; node < limit; node++) {
+        uint32_t owner = hv_owner(nodes, node);
+        HV_TRY(consider(pass, (match){hv_id(nodes, node), node, owner}));
+    }
+    return advance(pass, no_match);
+}
+
+static hopvec_status keep_moved(scan_pass *pass, uint64_t mark, bool *complete)
+{
+    hv_scan *scan = pass->scan;
+    scan->moved.count = 0;
+    HV_TRY(hv_measure_moved(scan->op, scan->query, pass->filter, mark, &scan->moved, complete));
+    for (size_t nth = 0; nth < scan->moved.count; nth++)
+        if (!is_excepted(pass, scan->moved.items[nth].id))
+            HV_TRY(keep(pass, &scan->moved.items[nth]));
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_scan_nearest(hv_scan *scan, const hv_filter *filter, size_t k,
+                              const hv_set *except, hv_ranking *found)
+{
+    hv_graph *graph = scan->op->graph;
+    for (;;) {
+        scan_pass pass = {scan, filter, except, &found->hits, INFINITY, no_match};
+        uint64_t mark = hv_moves_mark(&graph->nodes.moves);
+        bool complete;
+        found->hits.count = 0;
+        hv_shortlist_reset(&scan->best, k);
+        hv_set_clear(&scan->taken_ids);
+        HV_TRY(filter->allowed ? scan_allowed(&pass) : scan_table(&pass));
+        HV_TRY(keep_moved(&pass, mark, &complete));
+        if (complete)
+            break;
+        HV_TRY(hv_remember_more_moves(graph, mark));
+        scan->op->counts.repeats[HV_REPEAT_WRITER]++;
+    }
+    hv_shortlist_drain(&scan->best, &found->order);
+    return HOPVEC_OK;
+}
+
+void hv_scan_free(hv_scan *scan)
+{
+    hv_memory *memory = scan->op->memory;
+    hv_shortlist_free(&scan->best, memory);
+    hv_set_free(&scan->taken_ids, memory);
+    hv_release(memory, scan->moved.items);
+}

@@ -1,0 +1,162 @@
+/* The graph's tuning values. None is part of the file format: any may change, and an index built
+ * under other values still opens and takes updates. Distances are squared unless a name says not.
+ */
+#ifndef HOPVEC_GRAPH_TUNING_H
+#define HOPVEC_GRAPH_TUNING_H
+
+/* ---- Levels (update/insert.c) ---- */
+
+#define HV_LEVEL_BITS 5 /* One node in 2^5 is on the next level too. */
+
+/* ---- Sketches and measuring (record/) ---- */
+
+/* Few dimensions would give coarse sketches, so they are rotated into this many. */
+#define HV_MIN_SKETCH_BITS 256
+
+/* The byte tables of a query q err by about 0.008|q|, and the sketches of a node c by about
+ * 0.6|q - c|. Where |q| is over 32 times |q - c|, as in a tight cluster far from the origin, a hop
+ * makes tables of q - c instead. */
+#define HV_FAR_FROM_ORIGIN (32.0f * 32.0f)
+
+/* The upper halves of an f32 vector will do while their rounding is under a 32nd of the distance;
+ * under ip, while the squared cosine is under this, which leaves out angles below six degrees. */
+#define HV_FINE_ENOUGH (32.0f * 32.0f)
+#define HV_NEARLY_PARALLEL 0.99
+
+/* ---- The walk (search/walk.c, frontier.c, visited.c) ---- */
+
+/* Two or more levels above its target, a walk keeps only the neighbours that are within one part in
+ * this many of the node that it expands. */
+#define HV_DESCENT_SLACK_DIVISOR 16
+
+/* A narrow frontier holds about 2 ef + 32 + min(ef, 32) candidates, as a node is often in it
+ * several times. A walk that would need more than the most uses a heap. */
+#define HV_WIDTH_PER_EF 2
+#define HV_WIDTH_MARGIN 32
+#define HV_MAX_WIDTH 512
+
+/* When it is full it drops its farther half or so, until it is at most this many quarters full. */
+#define HV_QUARTERS_KEPT 3
+
+/* From this width on it first merges the copies of each node. In a long walk they would crowd out
+ * nodes that it needs; in a short one, merging costs more than it saves. */
+#define HV_MERGING_WIDTH 128
+
+/* The bloom filter starts with room for ef and this many more hops, but for no more nodes than the
+ * limit. It grows from there. Without sketches a hop visits several nodes. */
+#define HV_EXPECTED_EXTRA_HOPS 24
+#define HV_EXPECTED_VISITS_PER_CLASSIC_HOP 16
+#define HV_MAX_EXPECTED_VISITS 4096
+
+/* With five bits in one word for each node, this errs about once in 50,000 look-ups. */
+#define HV_BLOOM_WORDS_PER_NODE 2
+#define HV_LEAST_BLOOM_ORDER 7 /* 2^7 words. */
+
+/* When a record was not foreseen, the bytes of its vector and of its sketches to prefetch at once.
+ * Asking for all of it would stall the core until nearly all had come. */
+#define HV_VECTOR_HEAD_BYTES 512
+#define HV_SKETCH_HEAD_BYTES 256
+
+/* A loop that measures one record after another prefetches this many ahead. */
+#define HV_RECORDS_AHEAD 2
+
+/* A long search can be cancelled after this many records. */
+#define HV_RECORDS_PER_REPORT 4096
+
+/* ---- Top-k searches and cursors (search/top_k.c, cursor.c) ---- */
+
+/* Beside a writer, spare hits make up for those that turn out gone or repeated. A search that is
+ * still left short walks again, and after this many walks scans. */
+#define HV_SPARE_HITS 4
+#define HV_MAX_WALKS_BESIDE_WRITER 3
+
+/* The ids that the move log starts with room for. A search that more have passed makes room for
+ * this many times their number. */
+#define HV_LEAST_MOVES 256
+#define HV_MOVE_LOG_GROWTH 4
+
+/* Distances crowd together further out, so the same accuracy takes a longer look: a cursor adds one
+ * to its ef for every two vectors that it has passed. */
+#define HV_VECTORS_PER_EXTRA_EF 2
+
+/* ---- Walking or scanning (search/filter.c) ---- */
+
+/* Costs, where measuring one vector in a scan is 1. */
+#define HV_SKETCH_HOP_COST 2
+#define HV_CLASSIC_HOP_COST 12
+#define HV_IDS_TESTED_PER_COST 32
+
+/* A walk that has made 2 ef + 16 hops tries the filter on a sample of ids. */
+#define HV_SLOW_WALK_HOPS_PER_EF 2
+#define HV_SLOW_WALK_EXTRA_HOPS 16
+#define HV_FILTER_SAMPLE 256
+
+/* ---- Inserting (update/insert.c, tree.c) ---- */
+
+/* A plan remembers this many of the nearest nodes, as possible parents. It is stale if a node that
+ * was added meanwhile is nearer than the fourth, or if more were added than are remembered. */
+#define HV_PARENT_CANDIDATES 8
+#define HV_STALE_PLAN_RANK 4
+#define HV_RECENT_NODES 256
+
+#define HV_MAX_CHILDREN 12 /* A record's other positions stay free for the most useful links. */
+
+/* Proving that a node is no descendant means climbing to the root. Sorted data can make that a long
+ * way, and then the grandparent, which is always safe, serves instead. */
+#define HV_MAX_CLIMB 256
+
+/* ---- The sweep (update/sweep.c, nodes/graph.c) ---- */
+
+/* A sweep begins when a tenth of the records are dead, and ends before a 16th more are. It waits
+ * for one more for each 4096 node numbers, to pay for reading a table that is mostly unused. */
+#define HV_LIVE_PER_DEAD 10
+#define HV_RECORDS_PER_SWEEP_STEP 16
+#define HV_NUMBERS_PER_DEAD 4096
+
+#define HV_FEW_LINKS 12 /* A record that it leaves with fewer is linked afresh, by a walk. */
+
+/* An index in memory keeps a spare frame for every 16 vectors. One vector in 31 has an upper node;
+ * the other spares hold the removed while the sweep frees them. Without those, every change at the
+ * budget would need a whole sweep. A small index keeps one more for every 8, up to 8. */
+#define HV_VECTORS_PER_SPARE_FRAME 16
+#define HV_VECTORS_PER_EXTRA_FRAME 8
+#define HV_MAX_EXTRA_FRAMES 8
+
+/* ---- Seven heuristics against clusters that lose their exits ---- */
+
+/* 1. Bridges (update/select.c): a record keeps a few links that are far longer than its others and
+ * little occluded, however badly their length ranks them. */
+#define HV_MAX_BRIDGES 8
+#define HV_MAX_BRIDGE_OCCLUSION 92 /* 64 x 1.2^2; 1.2 is DiskANN's slack. */
+#define HV_BRIDGE_DOUBLINGS 2      /* Over 4 times the geometric mean of the squared lengths. */
+
+/* 2. Barely occluded links (update/select.c) rank above all others. The limit is 64, where HNSW's
+ * heuristic would drop a link, and the usual error of the sketches. */
+#define HV_BARELY_OCCLUDED 70
+
+/* 3. Passed nodes (update/candidates.c): an insert also considers the hits that nearer ones
+ * displaced, and the nodes under up to this many that its walk expanded one level up. */
+#define HV_MAX_PASSED 16
+
+/* 4. Borrowed links (update/candidates.c): it also considers the far ends of the nearest nodes'
+ * barely occluded links. It ranks several for each that it takes, as many are repeats. */
+#define HV_BORROW_FROM_NEAREST 24
+#define HV_MAX_BORROWED 12
+#define HV_RANKED_PER_BORROWED 4
+
+/* 5. Wider upper levels (update/insert.c): they are small, and decide which cluster a search ends
+ * in, so an insert walks them with a multiple of ef_construction. */
+#define HV_UPPER_EF_FACTOR 3
+
+/* 6. Heirs (update/sweep.c): a barely occluded link to a dead node passes to a node beyond it. This
+ * has no value of its own. */
+
+/* 7. The second walk for crowds (search/nearest.c). The best 8 hits are a crowd if their distances
+ * differ by under a 32nd, and the first and last lie 16 times nearer to each other than to the
+ * query. The walk then runs again with 8 times the ef. */
+#define HV_CROWD 8
+#define HV_CROWD_SPREAD_DIVISOR 32
+#define HV_CROWD_TIGHTNESS 16
+#define HV_CROWDED_EF_FACTOR 8
+
+#endif
