@@ -232,7 +232,8 @@ static void numbers_that_are_not_finite(void **state)
         while (!load_blob(file, key, &record))
             key += 2;
         hv_file_close(file);
-        for (size_t at = offsetof(hv_record, squared_norm); at <= offsetof(hv_record, least); at += 4)
+        for (size_t at = offsetof(hv_record, squared_norm); at <= offsetof(hv_record, least);
+             at += 4)
             require(!forge_word(image, size, key, at, 0x7fc00000) &&
                     !forge_word(image, size, key, at, 0x7f800000));
         require(unlink("file") == 0);
