@@ -3,13 +3,13 @@
 
 Checks that the C code depends only on the layers below it, and that no files need each other in a
 circle. A file depends on the headers that it includes and on the files that define the functions
-that it calls, so a shared header hides no circle. x.c and x.h count as one file, the module x.
+and variables that it uses, so a shared header hides no circle. x.c and x.h count as one file, the
+module x.
 """
 
 import re
 import sys
 from collections import defaultdict
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 # Each layer, and those directly below it. It may use these and all that they may. A layer is a
@@ -42,11 +42,15 @@ LAYERS: dict[str, list[str]] = {
 }
 
 PUBLIC_HEADER = "include/hopvec"
-UNLAYERED = ("tests", "scripts", "build")
+UNLAYERED = re.compile(r"tests|scripts|build|build-.*|\..*")
 
 COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'', re.DOTALL)
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
-DEFINITION = re.compile(r"^(?!static)(?:\w[\w *]*[ *])?(\w+)\([^;{}]*\)\n\{", re.MULTILINE)
+FUNCTION = re.compile(r"^(?!static)(?:\w[\w *]*[ *])?(\w+)\([^;{}]*\)\n\{", re.MULTILINE)
+VARIABLE = re.compile(
+    r"^(?!static|extern|typedef|struct \w+;)\w[\w *]*[ *](\w+)(?:\[\w*\])?(?: =|;)", re.MULTILINE
+)
+DECLARATION = re.compile(r"(\w+)\(|^extern [^;(]*?(\w+)(?:\[\w*\])?;", re.MULTILINE)
 NAME = re.compile(r"(?<![\w.>])[a-z_]\w*")
 
 Graph = dict[str, set[str]]
@@ -70,36 +74,55 @@ def nearest(user: str, paths: list[str]) -> str:
     return max(paths, key=lambda path: sum(map(Path(user).is_relative_to, Path(path).parents)))
 
 
+def reachable(graph: Graph, start: str) -> set[str]:
+    """All that `start` leads to, which includes itself only if it lies on a circle."""
+    found: set[str] = set()
+    waiting = [start]
+    while waiting:
+        new = graph.get(waiting.pop(), set()) - found
+        found |= new
+        waiting += new
+    return found
+
+
 def find_dependencies(sources: dict[str, str]) -> Graph:
     code = {path: COMMENT_OR_STRING.sub(" ", text) for path, text in sources.items()}
     definers = defaultdict(list)
     for path, text in code.items():
-        for function in DEFINITION.findall(text):
-            definers[function].append(path)
+        for name in FUNCTION.findall(text) + VARIABLE.findall(text):
+            definers[name].append(path)
 
     included: Graph = {}
     for path, text in sources.items():
-        headers = ([h for h in sources if h.endswith(f"/{name}")] for name in INCLUDE.findall(text))
+        names = INCLUDE.findall(text)
+        headers = ([other for other in sources if f"/{other}".endswith(f"/{n}")] for n in names)
         included[path] = {nearest(path, choices) for choices in headers if choices}
 
-    def visible_from(path: str, seen: set[str]) -> set[str]:
-        for header in included[path] - seen:
-            seen.add(header)
-            visible_from(header, seen)
-        return seen
-
-    declared = {path: set(re.findall(r"(\w+)\(", text)) for path, text in code.items()}
+    declared = {
+        path: {function or variable for function, variable in DECLARATION.findall(text)}
+        for path, text in code.items()
+    }
     graph: Graph = defaultdict(set)
     for path, text in code.items():
         needed = set(included[path])
         if path.endswith(".c"):
-            known = set().union(*(declared[header] for header in visible_from(path, set())))
+            known = set().union(*(declared[header] for header in reachable(included, path)))
             for name in known & definers.keys() & set(NAME.findall(text)):
                 # Outside the library, a public function is reached through the public header.
                 if name not in declared.get(f"{PUBLIC_HEADER}.h", ()) or path.startswith("src/"):
                     needed.add(nearest(path, definers[name]))
         graph[module_of(path)] |= {module_of(other) for other in needed} - {module_of(path)}
     return graph
+
+
+def find_circles(graph: Graph) -> list[list[str]]:
+    """The groups of modules in which each leads to every other: strongly connected components."""
+    leads_to = {module: reachable(graph, module) for module in graph}
+    groups = {
+        frozenset(other for other in others if module in leads_to[other])
+        for module, others in leads_to.items()
+    }
+    return sorted(sorted(group) for group in groups if group)
 
 
 def find_faults(graph: Graph) -> list[str]:
@@ -114,19 +137,19 @@ def find_faults(graph: Graph) -> list[str]:
             for other in sorted(needed)
             if layer_of(other) not in usable_from(layer)
         ]
-    try:
-        TopologicalSorter(graph).prepare()
-    except CycleError as error:
-        faults.append("these need each other: " + " -> ".join(reversed(error.args[1])))
+    for group in find_circles(graph):
+        uses = (f"{module} -> {', '.join(sorted(graph[module] & set(group)))}" for module in group)
+        faults.append("these need each other: " + "; ".join(uses))
     return faults
 
 
 def read_sources(root: Path) -> dict[str, str]:
-    paths = (path.relative_to(root) for path in root.glob("[!.]*/**/*.[ch]"))
+    folders = (folder for folder in root.iterdir() if not UNLAYERED.fullmatch(folder.name))
     return {
-        path.as_posix(): (root / path).read_text(encoding="utf-8")
-        for path in paths
-        if not path.parts[0].startswith(UNLAYERED) and not path.name.startswith("test_")
+        path.relative_to(root).as_posix(): path.read_text(encoding="utf-8")
+        for folder in folders
+        for path in folder.rglob("*.[ch]")
+        if not path.name.startswith("test_")
     }
 
 
