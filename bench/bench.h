@@ -3,11 +3,11 @@
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
-#include "dataset.h"
-#include "index_settings.h"
-#include "progress.h"
-#include "report.h"
-#include "truth.h"
+#include "cli/support/index_settings.h"
+#include "cli/support/progress.h"
+#include "cli/support/report.h"
+#include "datasets/dataset.h"
+#include "datasets/truth.h"
 
 #define MAX_EF_VALUES 32
 #define MAX_REPEAT 99

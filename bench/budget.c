@@ -9,11 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "formats/writer.h"
 #include "machine.h"
 #include "measure.h"
 #include "os/pages.h"
 #include "temporary.h"
-#include "writer.h"
 
 #define FIRST_COLD_QUERIES 100
 #define PEAK_KEY "peak_resident_bytes"

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "api/internal.h"
+#include "datasets/splitmix.h"
 #include "measure.h"
-#include "splitmix.h"
 
 #define DRAWS 100000
 #define COMPARED_QUERIES 200

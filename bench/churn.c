@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "datasets/splitmix.h"
 #include "measure.h"
 #include "population.h"
-#include "splitmix.h"
 
 #define SELF_SEARCHES 2000
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "bench.h"
-#include "truth_file.h"
-#include "writer.h"
+#include "datasets/truth_file.h"
+#include "formats/writer.h"
 
 #define TRUTH_WIDTH 100
 #define TRAFFIC_COUNT 10000

@@ -12,9 +12,9 @@
 #include <time.h>
 
 #include "build_info.h"
+#include "cli/support/progress.h"
 #include "hopvec.h"
 #include "os/pages.h"
-#include "progress.h"
 
 #define TEXT_BYTES 8192
 

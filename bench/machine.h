@@ -2,7 +2,7 @@
 #ifndef BENCH_MACHINE_H
 #define BENCH_MACHINE_H
 
-#include "report.h"
+#include "cli/support/report.h"
 
 typedef struct machine {
     char cpu[128];

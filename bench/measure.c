@@ -11,9 +11,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "datasets/splitmix.h"
+#include "datasets/truth_file.h"
 #include "machine.h"
-#include "splitmix.h"
-#include "truth_file.h"
 
 #define STACK_BYTES ((size_t)192 << 10)
 #define MAX_LATENCIES ((size_t)1 << 18)

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "datasets/splitmix.h"
 #include "measure.h"
 #include "os/pages.h"
-#include "splitmix.h"
 
 #define MAX_PROBE_BYTES ((uint64_t)1 << 30)
 #define LINE_BYTES 64

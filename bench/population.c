@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "splitmix.h"
+#include "datasets/splitmix.h"
 #include "temporary.h"
 
 bool population_build(bench *run, const population *self, built_index *built)

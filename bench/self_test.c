@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "datasets/truth_file.h"
 #include "measure.h"
 #include "os/pages.h"
 #include "self_test_kernels.h"
-#include "truth_file.h"
 
 #define COUNT 1000
 #define INDEXED_COUNT 200 /* For each kernel. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "splitmix.h"
+#include "datasets/splitmix.h"
 
 #define MOST 16384
 #define SLACK 16 /* Elements by which a pointer is moved off its alignment. */

@@ -2,7 +2,7 @@
 #ifndef BENCH_SELF_TEST_KERNELS_H
 #define BENCH_SELF_TEST_KERNELS_H
 
-#include "data_error.h"
+#include "formats/support/data_error.h"
 #include "kernels.h"
 
 /* On a mismatch, the message names the function and the size. */

@@ -5,10 +5,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "datasets/splitmix.h"
 #include "machine.h"
 #include "measure.h"
 #include "population.h"
-#include "splitmix.h"
 
 #define SAMPLES 30
 #define DEFAULT_SEARCHERS 2

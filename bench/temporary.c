@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "dataset.h"
+#include "datasets/dataset.h"
 
 #define MAX_PATHS 8
 

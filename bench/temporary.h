@@ -2,7 +2,7 @@
 #ifndef BENCH_TEMPORARY_H
 #define BENCH_TEMPORARY_H
 
-#include "data_error.h"
+#include "formats/support/data_error.h"
 
 /* A new name in `folder`, which is created. Valid until temporary_remove_all(). */
 const char *temporary_path(const char *folder, const char *extension, data_error *error);

@@ -7,9 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "id_reader.h"
-#include "text_number.h"
+#include "cli/command.h"
+#include "formats/id_reader.h"
+#include "formats/stream/input.h"
+#include "formats/text/text_number.h"
 
 #define ID_PAGE 1024
 

@@ -1,12 +1,12 @@
 /* The commands and their options: parsing, help, and the exit status. */
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
+#include "cli/command.h"
 
 #define DEFAULT_K 10
 #define EXIT_SIGNAL_BASE 128

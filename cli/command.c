@@ -1,9 +1,11 @@
 /* Signals, opening, progress and remarks, for all commands. */
-#include "command.h"
+#include "cli/command.h"
 
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+
+#include "formats/file_reader.h"
 
 static volatile sig_atomic_t caught_signal;
 

@@ -2,9 +2,9 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
-#include "index_settings.h"
-#include "progress.h"
-#include "report.h"
+#include "cli/support/index_settings.h"
+#include "cli/support/progress.h"
+#include "cli/support/report.h"
 
 typedef struct command {
     index_settings index; /* First, for the shared options. */

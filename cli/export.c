@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "writer.h"
+#include "cli/command.h"
+#include "formats/writer.h"
 
 typedef struct export_state {
     command *command;

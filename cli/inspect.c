@@ -1,5 +1,5 @@
 /* The commands that take an index as a whole: info, compact and save. */
-#include "command.h"
+#include "cli/command.h"
 
 static bool get_stats(command *self, hopvec_index *index, hopvec_stats *stats)
 {

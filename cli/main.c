@@ -1,5 +1,5 @@
 /* The hopvec program. */
-#include "cli.h"
+#include "cli/cli.h"
 
 int main(int argc, char **argv)
 {

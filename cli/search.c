@@ -7,8 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "id_reader.h"
+#include "cli/command.h"
+#include "formats/file_reader.h"
+#include "formats/id_reader.h"
+#include "formats/stream/input.h"
+#include "formats/support/array.h"
 
 #define MAX_BATCH_RESULTS ((size_t)1 << 20)
 
@@ -31,16 +34,14 @@ static bool load_allowed(search *self)
     id_reader *reader = id_reader_open(self->command->allow, error);
     read_result result = reader ? READ_ROW : READ_ERROR;
     size_t count = 0;
-    for (size_t capacity = 1024; result == READ_ROW; capacity *= 2) {
-        uint64_t *grown = realloc(self->allowed, capacity * sizeof *grown);
+    for (size_t capacity = 0; result == READ_ROW; count += result == READ_ROW) {
+        uint64_t *grown = array_reserve(self->allowed, &capacity, count + 1, sizeof *grown);
         if (!grown) {
             data_error_set(error, "%s: out of memory after %zu ids", self->command->allow, count);
             break;
         }
         self->allowed = grown;
-        while (count < capacity &&
-               (result = id_reader_next(reader, &grown[count], error)) == READ_ROW)
-            count++;
+        result = id_reader_next(reader, &grown[count], error);
     }
     id_reader_close(reader);
     self->options.allow = self->allowed;

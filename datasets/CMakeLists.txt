@@ -1,12 +1,8 @@
-# Generators, readers and writers, shared by the command line and the benchmark driver.
-add_library(hopvec_datasets STATIC
-  binary_reader.c csv_layout.c csv_reader.c csv_row.c csv_table.c data_error.c dataset.c
-  fashion_mnist.c format.c id_reader.c jsonl_reader.c npy_header.c reader.c ref768.c
-  text_number.c text_source.c writer.c)
-target_include_directories(hopvec_datasets PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(hopvec_datasets PRIVATE hopvec_warnings PUBLIC m)
+# The benchmarks' named data sets.
+add_library(hopvec_datasets STATIC dataset.c fashion_mnist.c ref768.c)
+target_link_libraries(hopvec_datasets PRIVATE hopvec_warnings PUBLIC hopvec_formats)
 
-# Ground truth stands apart so that only the driver loads OpenBLAS.
+# Ground truth stands apart so that only its users load OpenBLAS.
 add_library(hopvec_truth STATIC truth.c truth_file.c)
 target_link_libraries(hopvec_truth PRIVATE hopvec_warnings Threads::Threads PUBLIC hopvec_datasets)
 

@@ -1,5 +1,5 @@
 /* Finds data sets by name, and the folder where data is kept between runs. */
-#include "dataset.h"
+#include "datasets/dataset.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fashion_mnist.h"
+#include "datasets/fashion_mnist.h"
+#include "formats/file_reader.h"
 
 #define DEFAULT_COUNT 100000
 #define DEFAULT_QUERY_COUNT 1000

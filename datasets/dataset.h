@@ -2,7 +2,7 @@
 #ifndef DATASETS_DATASET_H
 #define DATASETS_DATASET_H
 
-#include "ref768.h"
+#include "datasets/ref768.h"
 
 #define DATASET_NAMES "ref768, refN (that recipe in N dimensions), fashion-mnist or wordnet"
 

@@ -1,8 +1,10 @@
 /* Reads Fashion-MNIST's IDX files: a big-endian header, then a byte a pixel. */
-#include "fashion_mnist.h"
+#include "datasets/fashion_mnist.h"
 
 #include <inttypes.h>
 #include <unistd.h>
+
+#include "base/little_endian.h"
 
 #ifdef HOPVEC_HAVE_ZLIB
 #include <zlib.h>
@@ -35,7 +37,7 @@ typedef struct image_reader {
 
 static uint32_t big_load32(const unsigned char *bytes)
 {
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+    return __builtin_bswap32(hv_load32(bytes));
 }
 
 static read_result next_image(vector_reader *base, vector_row *row, data_error *error)

@@ -3,7 +3,7 @@
 #ifndef DATASETS_FASHION_MNIST_H
 #define DATASETS_FASHION_MNIST_H
 
-#include "ref768.h"
+#include "datasets/ref768.h"
 
 /* Looks in `folder`, then where Debian's dataset-fashion-mnist installs. Files that are still
  * gzipped need a build with zlib. */

@@ -1,11 +1,11 @@
 /* Generates ref768. For the same bytes everywhere it uses only IEEE 754's exactly rounded
  * operations (+ - * / sqrt) in a fixed order, and must be compiled with -ffp-contract=off. */
-#include "ref768.h"
+#include "datasets/ref768.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-#include "splitmix.h"
+#include "datasets/splitmix.h"
 
 #define SEED UINT64_C(0x726566373638) /* "ref768" */
 #define CENTRE_COUNT 1000

@@ -4,7 +4,7 @@
 #ifndef DATASETS_REF768_H
 #define DATASETS_REF768_H
 
-#include "reader.h"
+#include "formats/stream/reader.h"
 
 typedef enum dataset_part {
     PART_BASE,

@@ -1,19 +1,21 @@
-/* SplitMix64 (Steele, Lea and Flood, 2014): the same integers on every machine. */
+/* Random numbers from SplitMix64, which are the same on every machine. */
 #ifndef DATASETS_SPLITMIX_H
 #define DATASETS_SPLITMIX_H
 
-#include <stdint.h>
+#include "base/hash.h"
 
+/* What SplitMix64 adds to its state at each step, as hv_mix() does before it scrambles. */
+#define SPLITMIX_INCREMENT UINT64_C(0x9e3779b97f4a7c15)
+
+/* The scrambling alone. ref768's seeds and the data sets' checksums are defined by it. */
 static inline uint64_t splitmix_scramble(uint64_t bits)
 {
-    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ (bits >> 31);
+    return hv_mix(bits - SPLITMIX_INCREMENT);
 }
 
 static inline uint64_t splitmix_next(uint64_t *state)
 {
-    *state += UINT64_C(0x9e3779b97f4a7c15);
+    *state += SPLITMIX_INCREMENT;
     return splitmix_scramble(*state);
 }
 

@@ -1,7 +1,7 @@
 /* Brute-force search in two steps. Fast single-precision dot products, from OpenBLAS or a plain
  * loop, only rule out rows that are too far even allowing for the worst rounding. Every other row
  * is measured in double precision. So the answer does not depend on who made the products. */
-#include "truth.h"
+#include "datasets/truth.h"
 
 #include <float.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #ifndef DATASETS_TRUTH_H
 #define DATASETS_TRUTH_H
 
-#include "reader.h"
+#include "formats/stream/reader.h"
 
 typedef enum truth_metric {
     TRUTH_L2,

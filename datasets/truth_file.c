@@ -1,16 +1,17 @@
 /* Loads, saves and caches ground truth. A cache file is a .npy column of 64-bit integers:
  * the width, the ids, the ranks, and a checksum that is seeded with the file's key. */
-#include "truth_file.h"
+#include "datasets/truth_file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "binary_reader.h"
-#include "dataset.h"
-#include "id_reader.h"
-#include "splitmix.h"
-#include "writer.h"
+#include "datasets/dataset.h"
+#include "datasets/splitmix.h"
+#include "formats/binary/binary_reader.h"
+#include "formats/id_reader.h"
+#include "formats/stream/input.h"
+#include "formats/writer.h"
 
 #define CACHE_VERSION 1
 

@@ -2,7 +2,7 @@
 #ifndef DATASETS_TRUTH_FILE_H
 #define DATASETS_TRUTH_FILE_H
 
-#include "truth.h"
+#include "datasets/truth.h"
 
 /* Loads the first `query_count` rows of an .ivecs, .ibin or .npy file, which knows no ties.
  * Refuses ids of `base_count` or more: such a file was made for another base. */

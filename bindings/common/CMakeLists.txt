@@ -1,4 +1,4 @@
-# Added by whichever SQL binding comes first.
+# What the SQLite and MariaDB bindings share.
 add_library(hopvec_sql_common STATIC messages.c settings.c vector.c)
 target_include_directories(hopvec_sql_common PUBLIC .)
 target_link_libraries(hopvec_sql_common PUBLIC hopvec_static hopvec_warnings)

@@ -1,7 +1,4 @@
 # The MariaDB functions. udf.h declares the server's interface, so no MariaDB package is needed.
-if(NOT TARGET hopvec_sql_common)
-  add_subdirectory(../common ${PROJECT_BINARY_DIR}/bindings/common)
-endif()
 hopvec_add_sql_module(hopvec_mariadb hopvec_mariadb "HOPVEC_*"
                       call.c load.c manage.c quota.c registry.c rows.c)
 if(HOPVEC_INSTALL)

@@ -1,8 +1,5 @@
 # The SQLite extension. It needs only SQLite's headers: the host supplies the functions.
 find_path(SQLITE_INCLUDE_DIR sqlite3ext.h REQUIRED)
-if(NOT TARGET hopvec_sql_common)
-  add_subdirectory(../common ${PROJECT_BINARY_DIR}/bindings/common)
-endif()
 hopvec_add_sql_module(hopvec_sqlite hopvec sqlite3_hopvec_init
                       conditions.c extension.c functions.c plan.c query.c shadow.c table.c)
 target_include_directories(hopvec_sqlite SYSTEM PRIVATE ${SQLITE_INCLUDE_DIR})

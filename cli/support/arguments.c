@@ -1,5 +1,5 @@
 /* Parses options strictly: no abbreviations, no trailing text, and every number within limits. */
-#include "arguments.h"
+#include "cli/support/arguments.h"
 
 #include <ctype.h>
 #include <errno.h>

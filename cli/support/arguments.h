@@ -1,11 +1,11 @@
 /* Command-line options from a table, which also makes the help. AIX has no getopt_long(). */
-#ifndef SUPPORT_ARGUMENTS_H
-#define SUPPORT_ARGUMENTS_H
+#ifndef CLI_SUPPORT_ARGUMENTS_H
+#define CLI_SUPPORT_ARGUMENTS_H
 
 #include <stdint.h>
 #include <stdio.h>
 
-#include "data_error.h"
+#include "formats/support/data_error.h"
 
 #define EXIT_USAGE 2
 

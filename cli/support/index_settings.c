@@ -1,11 +1,11 @@
 /* From the programs' settings to the library's options, and from its errors to theirs. */
-#include "index_settings.h"
+#include "cli/support/index_settings.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "progress.h"
+#include "cli/support/progress.h"
 
 #define BATCH_BYTES ((size_t)8 << 20)
 #define MAX_BATCH_ROWS 4096

@@ -1,10 +1,10 @@
 /* The options of an index as the command line and the driver both spell them. */
-#ifndef SUPPORT_INDEX_SETTINGS_H
-#define SUPPORT_INDEX_SETTINGS_H
+#ifndef CLI_SUPPORT_INDEX_SETTINGS_H
+#define CLI_SUPPORT_INDEX_SETTINGS_H
 
-#include "arguments.h"
+#include "cli/support/arguments.h"
+#include "formats/stream/reader.h"
 #include "hopvec.h"
-#include "reader.h"
 
 typedef struct index_settings {
     const char *metric, *vector_type, *pages, *kernel;

@@ -1,5 +1,5 @@
 /* Draws with carriage returns and spaces alone, which every terminal understands. */
-#include "progress.h"
+#include "cli/support/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* A progress line on standard error, drawn only when that is a terminal. */
-#ifndef SUPPORT_PROGRESS_H
-#define SUPPORT_PROGRESS_H
+#ifndef CLI_SUPPORT_PROGRESS_H
+#define CLI_SUPPORT_PROGRESS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* Prints as it goes, so that a long run shows each result when it has it. */
-#include "report.h"
+#include "cli/support/report.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Results on standard output, as aligned text or as one JSON object with the same keys.
  * NaN stands for "not known": it prints as "-" or null. */
-#ifndef SUPPORT_REPORT_H
-#define SUPPORT_REPORT_H
+#ifndef CLI_SUPPORT_REPORT_H
+#define CLI_SUPPORT_REPORT_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,3 @@
-if(NOT TARGET hopvec_workloads)
-  return()
-endif()
-
 foreach(name parts workloads)
   hopvec_add_test(test_bench_${name} SOURCES test_${name}.c
                   LIBRARIES hopvec_fixture hopvec_workloads LABELS bench)

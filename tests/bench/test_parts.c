@@ -1,10 +1,10 @@
 /* The driver's parts that need no workload: machine reports, statistics, and the kernel check. */
 #include <math.h>
 
-#include "fixture.h"
 #include "machine.h"
 #include "measure.h"
 #include "self_test_kernels.h"
+#include "tests/formats/fixture.h"
 
 static void linux_on_power_tells_smt_and_partition(void **state)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "driver.h"
-#include "fixture.h"
+#include "tests/formats/fixture.h"
 
 #ifdef DRIVER_PATH
 #define CAN_START_ITSELF true

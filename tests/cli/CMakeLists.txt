@@ -1,8 +1,4 @@
-if(NOT TARGET hopvec_commands)
-  return()
-endif()
-
 foreach(name commands failures)
-  hopvec_add_test(test_cli_${name} SOURCES test_${name}.c LIBRARIES hopvec_fixture hopvec_commands
-                  LABELS cli)
+  hopvec_add_test(test_cli_${name} SOURCES test_${name}.c
+                  LIBRARIES hopvec_fixture hopvec_commands hopvec_datasets LABELS cli)
 endforeach()

@@ -2,8 +2,8 @@
 #ifndef TESTS_RUN_CLI_H
 #define TESTS_RUN_CLI_H
 
-#include "cli.h"
-#include "fixture.h"
+#include "cli/cli.h"
+#include "tests/formats/fixture.h"
 
 /* Four points whose distances from the origin are 1, 2, 5 and 13. */
 #define POINTS "id,x,y\n10,1,0\n20,0,2\n30,3,4\n18446744073709551615,5,12\n"

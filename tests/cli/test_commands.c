@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "dataset.h"
+#include "datasets/dataset.h"
+#include "formats/writer.h"
 #include "run_cli.h"
-#include "writer.h"
 
 static void write_reference(const char *path, size_t count)
 {

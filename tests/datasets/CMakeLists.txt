@@ -1,25 +1,4 @@
-if(NOT TARGET hopvec_datasets)
-  return()
-endif()
-
-# A scratch folder and a way to run a program's main(), also for tests/cli and tests/bench.
-add_library(hopvec_fixture STATIC fixture.c)
-target_include_directories(hopvec_fixture PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(hopvec_fixture SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
-target_link_libraries(hopvec_fixture PRIVATE hopvec_warnings ${CMOCKA_LIBRARY}
-                      PUBLIC hopvec_datasets)
-
-foreach(name binary_formats named_sets text_formats truth writer)
+foreach(name named_sets truth)
   hopvec_add_test(test_${name} SOURCES test_${name}.c LIBRARIES hopvec_fixture hopvec_truth
                   LABELS datasets)
 endforeach()
-
-if(HOPVEC_BUILD_FUZZERS)
-  foreach(kind binary csv jsonl)
-    add_executable(fuzz_${kind}_reader fuzz_readers.c)
-    string(TOUPPER ${kind} upper)
-    target_compile_definitions(fuzz_${kind}_reader PRIVATE FUZZ_${upper})
-    target_link_libraries(fuzz_${kind}_reader PRIVATE hopvec_datasets hopvec_warnings)
-    target_link_options(fuzz_${kind}_reader PRIVATE -fsanitize=fuzzer)
-  endforeach()
-endif()

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dataset.h"
-#include "fixture.h"
-#include "truth_file.h"
+#include "datasets/dataset.h"
+#include "datasets/truth_file.h"
+#include "tests/formats/fixture.h"
 
 static float *load(dataset set, dataset_part part, size_t expected_count)
 {

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fixture.h"
-#include "splitmix.h"
-#include "truth_file.h"
+#include "datasets/splitmix.h"
+#include "datasets/truth_file.h"
+#include "tests/formats/fixture.h"
 
 #define COUNT 2200 /* More than one block. */
 #define QUERIES 5

@@ -1,5 +1,3 @@
-add_subdirectory(../support ${PROJECT_BINARY_DIR}/tests/support)
-
 add_library(hopvec_store_support STATIC anatomy.c blobs.c sample.c)
 target_link_libraries(hopvec_store_support PUBLIC hopvec_support PRIVATE hopvec_warnings)
 
