@@ -1,10 +1,11 @@
-# The workloads are a library so that tests can run them under an emulator, which cannot exec.
-add_library(hopvec_workloads STATIC
-  beside_writer.c budget.c build.c cache_sweep.c churn.c data.c driver.c ladder.c machine.c
-  main_job.c measure.c memory_limit.c population.c scaling.c self_test.c self_test_kernels.c
-  soak.c temporary.c)
-target_include_directories(hopvec_workloads PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
-                           PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/simd)
+# The benchmark driver. compare/ and sql/ are Python, and need no build.
+#   driver.c     the options, and the choice of a workload
+#   workloads/   a file for each
+#   shared/      what they are made of: data, building, timing and the machine's facts
+# All but main() is a library so that tests can run it under an emulator, which cannot exec.
+file(GLOB sources CONFIGURE_DEPENDS shared/*.c workloads/*.c)
+add_library(hopvec_workloads STATIC driver.c ${sources})
+target_include_directories(hopvec_workloads PRIVATE ${PROJECT_SOURCE_DIR}/simd)
 target_link_libraries(hopvec_workloads PRIVATE hopvec_warnings
                       PUBLIC hopvec_cli_support hopvec_truth Threads::Threads)
 
@@ -15,7 +16,7 @@ if(HOPVEC_SANITIZE)
   string(APPEND BUILD_FLAGS " -fsanitize=${HOPVEC_SANITIZE}")
 endif()
 string(STRIP "${BUILD_FLAGS}" BUILD_FLAGS)
-configure_file(build_info.h.in build_info.h ESCAPE_QUOTES @ONLY)
+configure_file(shared/build_info.h.in build_info.h ESCAPE_QUOTES @ONLY)
 target_include_directories(hopvec_workloads PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(hopvec-bench main.c)

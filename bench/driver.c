@@ -1,17 +1,27 @@
 /* The driver's options, and the choice of workload. docs/bench-driver.md gives the methods. */
-#include "driver.h"
+#include "bench/driver.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench.h"
-#include "machine.h"
-#include "temporary.h"
+#include "bench/shared/bench.h"
+#include "bench/shared/data.h"
+#include "bench/shared/machine.h"
+#include "bench/shared/temporary.h"
+#include "bench/workloads/beside_writer.h"
+#include "bench/workloads/cache_sweep.h"
+#include "bench/workloads/churn.h"
+#include "bench/workloads/export.h"
+#include "bench/workloads/ladder.h"
+#include "bench/workloads/main_job.h"
+#include "bench/workloads/scaling.h"
+#include "bench/workloads/search_only.h"
+#include "bench/workloads/self_test.h"
+#include "bench/workloads/soak.h"
 
 #define MAX_K 10000
 #define MAX_QUERIES 1000000
@@ -78,18 +88,6 @@ static const option options[] = {
 };
 
 static const option_table table = {options, COUNT_OF(options), 1};
-
-void bench_announce(bench *self, const char *format, ...)
-{
-    if (self->quiet)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    (void)fputs("... ", stderr);
-    (void)vfprintf(stderr, format, arguments);
-    (void)fputc('\n', stderr);
-    va_end(arguments);
-}
 
 static bool parse_ef_values(bench *self)
 {

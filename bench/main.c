@@ -1,5 +1,5 @@
 /* The hopvec-bench program. */
-#include "driver.h"
+#include "bench/driver.h"
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,6 @@
 /* build, add and remove. Each commits once, at its very end, so a failure changes nothing. */
+#include "cli/change.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/command.h"
 #include "formats/id_reader.h"
 #include "formats/stream/input.h"
 #include "formats/text/text_number.h"

@@ -6,7 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/change.h"
 #include "cli/command.h"
+#include "cli/damage.h"
+#include "cli/export.h"
+#include "cli/inspect.h"
+#include "cli/search.h"
 
 #define DEFAULT_K 10
 #define EXIT_SIGNAL_BASE 128

@@ -1,4 +1,5 @@
-/* What a command is given, and the steps that several commands share. */
+/* What a command is given, and the steps that several commands share.
+ * A command that returns false has set `error`. */
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
@@ -21,18 +22,6 @@ typedef struct command {
     progress line;
     data_error error;
 } command;
-
-/* Each returns false with `self->error` set. */
-bool command_build(command *self);
-bool command_add(command *self);
-bool command_remove(command *self);
-bool command_search(command *self);
-bool command_export(command *self);
-bool command_info(command *self);
-bool command_check(command *self);
-bool command_salvage(command *self);
-bool command_compact(command *self);
-bool command_save(command *self);
 
 /* Makes SIGINT, SIGTERM and SIGHUP ask the command to stop; a second one ends the process. */
 void interrupts_install(void);

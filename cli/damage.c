@@ -1,7 +1,7 @@
 /* check and salvage, which list damage as they find it. */
-#include <inttypes.h>
+#include "cli/damage.h"
 
-#include "cli/command.h"
+#include <inttypes.h>
 
 /* A command that fails prints no results, so check's list goes with its error. */
 static void print_fault(void *context, const uint64_t *id, const char *message)

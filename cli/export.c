@@ -1,10 +1,11 @@
 /* export. Sorting the ids makes the output depend only on the contents, not on their history. */
+#include "cli/export.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/command.h"
 #include "formats/writer.h"
 
 typedef struct export_state {

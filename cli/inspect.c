@@ -1,5 +1,5 @@
-/* The commands that take an index as a whole: info, compact and save. */
-#include "cli/command.h"
+/* info, compact and save, each of which is one call of the library and a report. */
+#include "cli/inspect.h"
 
 static bool get_stats(command *self, hopvec_index *index, hopvec_stats *stats)
 {

@@ -1,4 +1,6 @@
 /* search. Queries are read, answered and printed a batch at a time. */
+#include "cli/search.h"
+
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
@@ -7,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
 #include "formats/file_reader.h"
 #include "formats/id_reader.h"
 #include "formats/stream/input.h"

@@ -32,7 +32,9 @@ LAYERS: dict[str, list[str]] = {
     "src/base/little_endian": [],
     "include": [],
     # Its users
-    "bench": ["cli/support", "datasets", "src/api"],
+    "bench": ["bench/workloads"],
+    "bench/workloads": ["bench/shared"],
+    "bench/shared": ["cli/support", "datasets", "src/api"],
     "cli": ["cli/support"],
     "cli/support": ["formats", "include"],
     "datasets": ["formats", "src/base/hash"],

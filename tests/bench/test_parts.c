@@ -1,9 +1,9 @@
 /* The driver's parts that need no workload: machine reports, statistics, and the kernel check. */
 #include <math.h>
 
-#include "machine.h"
-#include "measure.h"
-#include "self_test_kernels.h"
+#include "bench/shared/machine.h"
+#include "bench/shared/measure.h"
+#include "bench/workloads/self_test_kernels.h"
 #include "tests/formats/fixture.h"
 
 static void linux_on_power_tells_smt_and_partition(void **state)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver.h"
+#include "bench/driver.h"
 #include "tests/formats/fixture.h"
 
 #ifdef DRIVER_PATH
