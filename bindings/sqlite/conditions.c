@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "plan.h"
+
 /* A range up to this wide is searched as a list, which spares a pass over all the ids. */
 #define NARROW_RANGE 4096
 #define TWO_TO_63 9223372036854775808.0

@@ -2,7 +2,7 @@
 #ifndef HOPVEC_SQLITE_CONDITIONS_H
 #define HOPVEC_SQLITE_CONDITIONS_H
 
-#include "extension.h"
+#include "table.h"
 
 typedef struct conditions {
     sqlite3_value *query; /* Valid only during the filter call. */

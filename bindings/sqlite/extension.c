@@ -1,5 +1,6 @@
 /* The entry point of the SQLite extension, and its only exported symbol. */
-#include "extension.h"
+#include "functions.h"
+#include "module.h"
 
 SQLITE_EXTENSION_INIT1
 

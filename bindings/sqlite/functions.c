@@ -1,9 +1,11 @@
 /* SQL functions that inspect and maintain a table, given its name.
  * Each hands a request to the table as a pointer value in an ordinary statement. So SQLite resolves
  * the name, asks its authorizer and holds a transaction, and SQL cannot forge a request. */
-#include "extension.h"
+#include "functions.h"
 
 #include <string.h>
+
+#include "shadow.h"
 
 #define REQUEST_TYPE "hopvec_request"
 

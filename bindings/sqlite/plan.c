@@ -1,6 +1,6 @@
 /* Tells SQLite's planner which conditions and orders a query on the table can take over.
  * Conditions on rowid and distance only narrow the work: SQLite still tests each row. */
-#include "extension.h"
+#include "plan.h"
 
 #include <string.h>
 

@@ -1,8 +1,13 @@
 /* Runs queries: a search streams from a strict hopvec cursor, and a scan steps through the rowids.
  * Neither holds anything between rows, so both survive writes and rollbacks. */
-#include "conditions.h"
+#include "query.h"
 
 #include <stdlib.h>
+
+#include "conditions.h"
+#include "functions.h"
+#include "plan.h"
+#include "shadow.h"
 
 typedef struct row {
     sqlite3_int64 rowid;

@@ -5,9 +5,8 @@
  * undoes unflushed changes exactly when it undoes their stamp. Hence the invariant: the index in
  * memory is valid if and only if the stored stamp is the one it knows. That one test covers other
  * connections' commits, and the rollbacks that SQLite does not announce. */
-#include "extension.h"
+#include "shadow.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 static const struct {
@@ -34,40 +33,12 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
         "SELECT id FROM \"%w\".\"%w_rowids\" WHERE id <= ? ORDER BY id DESC",
 };
 
-/* ---- Errors ---------------------------------------------------------------------------------- */
-
-int table_fail(table *self, int code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = sqlite3_vmprintf(format, arguments);
-    va_end(arguments);
-    sqlite3_free(self->base.zErrMsg);
-    self->base.zErrMsg = message;
-    return code;
-}
+/* ---- Statements ------------------------------------------------------------------------------ */
 
 static int fail_as_sqlite(table *self, int code)
 {
     return table_fail(self, code, "%s: %s", self->name, sqlite3_errmsg(self->db));
 }
-
-int table_result(table *self, hopvec_status status)
-{
-    int code = self->store_code;
-    self->store_code = SQLITE_OK;
-    if (status == HOPVEC_OK)
-        return SQLITE_OK;
-    if (code != SQLITE_OK)
-        return code; /* SQLite's own code and message say more than the library's. */
-    code = status == HOPVEC_NO_MEMORY   ? SQLITE_NOMEM
-           : status == HOPVEC_CORRUPT   ? SQLITE_CORRUPT_VTAB
-           : status == HOPVEC_CANCELLED ? SQLITE_INTERRUPT
-                                        : SQLITE_ERROR;
-    return table_fail(self, code, "%s: %s", self->name, hopvec_last_error());
-}
-
-/* ---- Statements ------------------------------------------------------------------------------ */
 
 static int prepare(table *self, statement which, sqlite3_int64 key)
 {

@@ -1,5 +1,5 @@
 /* The bracket around a library call, its callbacks into Python, and its errors. */
-#include "core.h"
+#include "call.h"
 
 #include <time.h>
 

@@ -1,59 +1,14 @@
-/* Cursors. An open one is on its index's list, so that close() can close it first. It borrows the
- * filter for each call, and so takes no part in reference cycles. */
-#include "core.h"
+/* Cursors. One borrows the filter for each call, and so takes no part in reference cycles. */
+#include "cursor.h"
 
-struct cursor_object {
+#include "search.h"
+
+typedef struct cursor_object {
     PyObject ob_base;
     handle_object *handle;
-    hopvec_cursor *cursor;
+    listed_cursor entry;
     library_call call; /* The filter's context, at one address for the cursor's life. */
-    bool busy;
-    cursor_object *next;
-    cursor_object **link; /* The pointer to this cursor in the list. */
-};
-
-unsigned long fork_count;
-
-static void unlist_cursor(cursor_object *self)
-{
-    self->cursor = NULL;
-    *self->link = self->next;
-    if (self->next)
-        self->next->link = self->link;
-}
-
-void forget_forked_users(handle_object *handle)
-{
-    if (handle->forks == fork_count)
-        return;
-    handle->forks = fork_count;
-    handle->users = 0;
-    for (cursor_object *cursor = handle->cursors; cursor; cursor = cursor->next)
-        if (cursor->busy)
-            unlist_cursor(cursor);
-}
-
-static void close_cursor(cursor_object *self)
-{
-    forget_forked_users(self->handle);
-    hopvec_cursor *cursor = self->cursor;
-    if (!cursor)
-        return;
-    unlist_cursor(self);
-    /* As a user, so that the index outlasts it. */
-    handle_object *handle = self->handle;
-    handle->users++;
-    PyThreadState *thread = PyEval_SaveThread();
-    hopvec_cursor_close(cursor);
-    PyEval_RestoreThread(thread);
-    handle->users--;
-}
-
-void close_cursors(handle_object *handle)
-{
-    while (handle->cursors)
-        close_cursor(handle->cursors);
-}
+} cursor_object;
 
 static bool open_cursor(cursor_object *self, const search_request *request, const Py_buffer *query)
 {
@@ -61,18 +16,15 @@ static bool open_cursor(cursor_object *self, const search_request *request, cons
     if (!call_begin(&self->call, handle, request->filter, NULL))
         return false;
     hopvec_search_options options = request_options(request, &self->call);
-    hopvec_status status = hopvec_cursor_open(
-        handle->index, query->buf, (size_t)query->len / sizeof(float), &options, &self->cursor);
+    hopvec_status status =
+        hopvec_cursor_open(handle->index, query->buf, (size_t)query->len / sizeof(float), &options,
+                           &self->entry.cursor);
     bool opened = call_end(&self->call, status);
     if (status != HOPVEC_OK) {
-        self->cursor = NULL;
+        self->entry.cursor = NULL;
         return false;
     }
-    self->next = handle->cursors;
-    self->link = &handle->cursors;
-    if (self->next)
-        self->next->link = &self->next;
-    handle->cursors = self;
+    list_cursor(handle, &self->entry);
     return opened;
 }
 
@@ -97,30 +49,30 @@ PyObject *handle_open_cursor(handle_object *self, PyObject *args)
 
 static bool refuse_busy(const cursor_object *self)
 {
-    if (self->busy)
+    if (self->entry.busy)
         PyErr_SetString(PyExc_RuntimeError, "the cursor is already in use");
-    return self->busy;
+    return self->entry.busy;
 }
 
 static PyObject *advance(cursor_object *self, PyObject *filter, Py_buffer *ids, float *distances)
 {
     if (refuse_busy(self))
         return NULL;
-    if (!self->cursor && self->handle->open)
+    if (!self->entry.cursor && self->handle->open)
         return raise_closed("the cursor is closed");
-    self->busy = true;
+    self->entry.busy = true;
     if (!call_begin(&self->call, self->handle, filter, NULL)) {
-        self->busy = false;
+        self->entry.busy = false;
         return NULL;
     }
     size_t capacity = (size_t)ids->len / sizeof(uint64_t);
     size_t found = 0;
     bool advanced = call_end(
-        &self->call, hopvec_cursor_next(self->cursor, capacity, ids->buf, distances, &found));
-    self->busy = false;
+        &self->call, hopvec_cursor_next(self->entry.cursor, capacity, ids->buf, distances, &found));
+    self->entry.busy = false;
     if (advanced)
         return PyLong_FromSize_t(found);
-    close_cursor(self);
+    close_cursor(self->handle, &self->entry);
     return NULL;
 }
 
@@ -140,14 +92,14 @@ static PyObject *cursor_close(cursor_object *self, PyObject *Py_UNUSED(args))
 {
     if (refuse_busy(self))
         return NULL;
-    close_cursor(self);
+    close_cursor(self->handle, &self->entry);
     Py_RETURN_NONE;
 }
 
 static void cursor_dealloc(PyObject *object)
 {
     cursor_object *self = (cursor_object *)object;
-    close_cursor(self);
+    close_cursor(self->handle, &self->entry);
     Py_DECREF(self->handle);
     Py_TYPE(object)->tp_free(object);
 }

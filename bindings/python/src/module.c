@@ -1,5 +1,9 @@
-/* The module, and the calls that need no index. A cache travels in a capsule. */
-#include "core.h"
+/* The module hopvec._core, and the calls that need no index. This is the thin part of the binding:
+ * index.py converts arguments and allocates results. */
+#include "call.h"
+#include "cursor.h"
+#include "handle_type.h"
+#include "search.h"
 
 static void release_cache(PyObject *capsule)
 {
@@ -88,11 +92,6 @@ static PyObject *salvage(PyObject *Py_UNUSED(module), PyObject *args)
     if (!call_end(&call, hopvec_salvage(damaged, path, &options, &job, &stats)))
         return NULL;
     return Py_BuildValue("KK", (unsigned long long)stats.saved, (unsigned long long)stats.unknown);
-}
-
-static void count_fork(void)
-{
-    fork_count++;
 }
 
 static PyMethodDef functions[] = {

@@ -1,6 +1,6 @@
 /* Searches. search() answers a short, plain query without running any Python, and hands every
  * other call to Index._search_general(), which comes back through _search_into(). */
-#include "core.h"
+#include "search.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <math.h>
