@@ -2,7 +2,6 @@
 #include "cli/change.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "formats/id_reader.h"
 #include "formats/stream/input.h"
 #include "formats/text/text_number.h"
+#include "os/file_draft.h"
 
 #define ID_PAGE 1024
 
@@ -180,36 +180,12 @@ static bool fail_exists(const char *path, data_error *error)
         error, "%s: exists, and build never overwrites; remove it, or use 'hopvec add'", path);
 }
 
-/* False only if the disk failed: some systems cannot open or sync a folder. */
-static bool sync_path(const char *path)
-{
-    int descriptor = open(path, O_RDONLY);
-    bool failed = descriptor >= 0 && fsync(descriptor) != 0 && errno != EBADF && errno != EINVAL;
-    int cause = errno;
-    if (descriptor >= 0)
-        close(descriptor);
-    errno = cause;
-    return !failed;
-}
-
-/* link() fails where rename() would overwrite. Some file systems have only rename(). The new name
- * is durable once both the file, which counts its links, and the folder are synced. */
 static bool publish(const char *partial, const char *path, data_error *error)
 {
-    char folder[DATA_PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    (void)snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
-    if (link(partial, path) != 0) {
-        if (errno == EEXIST || access(path, F_OK) == 0)
-            return fail_exists(path, error);
-        if (rename(partial, path) != 0)
-            return data_fail(error, "%s: %s", path, strerror(errno));
-    }
-    if (sync_path(path) && (remove(partial) == 0 || errno == ENOENT) && sync_path(folder))
-        return true;
-    data_error_set(error, "%s: %s", path, strerror(errno));
-    (void)remove(path);
-    return false;
+    int cause = hv_publish_file(partial, path);
+    if (cause == EEXIST)
+        return fail_exists(path, error);
+    return cause == 0 || data_fail(error, "%s: %s", path, strerror(cause));
 }
 
 /* The library's messages name the partial file, which the user never asked for. */

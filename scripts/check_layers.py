@@ -35,7 +35,7 @@ LAYERS: dict[str, list[str]] = {
     "bench": ["bench/workloads"],
     "bench/workloads": ["bench/shared"],
     "bench/shared": ["cli/support", "datasets", "src/api"],
-    "cli": ["cli/support"],
+    "cli": ["cli/support", "src/os"],
     "cli/support": ["formats", "include"],
     "datasets": ["formats", "src/base/hash"],
     "formats": ["formats/binary", "formats/csv", "formats/jsonl"],

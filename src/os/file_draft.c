@@ -163,6 +163,12 @@ static int sync_under_temporary_name(hv_draft *draft, const hv_lock *lock, const
     return hv_sync_all(lock->fd);
 }
 
+static void remove_temporary_name(hv_draft *draft, const char *temporary)
+{
+    unlink(temporary);
+    draft->named = false;
+}
+
 static int give_real_name(hv_draft *draft, const hv_lock *lock, const char *temporary,
                           const char *path)
 {
@@ -173,7 +179,7 @@ static int give_real_name(hv_draft *draft, const hv_lock *lock, const char *temp
     } else if (link(temporary, path) == 0) {
         draft->published = true;
         error = hv_sync_all(lock->fd);
-        hv_draft_discard(draft, path);
+        remove_temporary_name(draft, temporary);
         return error;
     } else { /* No hard links here. The temporary name keeps other drafts of this path out. */
         error = check_absent(path);
@@ -187,11 +193,9 @@ static int give_real_name(hv_draft *draft, const hv_lock *lock, const char *temp
     return 0;
 }
 
-int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path)
+static int publish(hv_draft *draft, const hv_lock *lock, const char *temporary, const char *path)
 {
-    char temporary[DRAFT_PATH_BYTES];
     int folder;
-    temporary_name(path, temporary);
     int error = hv_open_folder(path, &folder); /* First, as there may be no descriptor to spare. */
     if (!error)
         error = sync_under_temporary_name(draft, lock, temporary);
@@ -209,12 +213,35 @@ int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path)
     return error;
 }
 
+int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path)
+{
+    char temporary[DRAFT_PATH_BYTES];
+    temporary_name(path, temporary);
+    return publish(draft, lock, temporary, path);
+}
+
+int hv_publish_file(const char *temporary, const char *path)
+{
+    char absolute[HV_PATH_BYTES];
+    int error = hv_absolute_path(path, false, absolute);
+    if (error)
+        return error;
+    /* AIX syncs only through a writable descriptor, but the umask may have forbidden one. */
+    int flags = access(temporary, W_OK) == 0 ? O_RDWR : O_RDONLY;
+    hv_draft draft = {.named = true};
+    hv_lock lock;
+    error = hv_lock_open(&lock, temporary, flags, 0);
+    if (!error)
+        error = publish(&draft, &lock, temporary, absolute);
+    hv_lock_close(&lock);
+    return error;
+}
+
 void hv_draft_discard(hv_draft *draft, const char *path)
 {
     if (!draft->named)
         return;
     char temporary[DRAFT_PATH_BYTES];
     temporary_name(path, temporary);
-    unlink(temporary);
-    draft->named = false;
+    remove_temporary_name(draft, temporary);
 }

@@ -24,7 +24,11 @@ int hv_draft_open(hv_draft *draft, hv_lock *lock, const char *path, const hv_loc
  * has replaced a file and only the folder's sync failed. */
 int hv_draft_publish(hv_draft *draft, const hv_lock *lock, const char *path);
 
-/* Harmless once it is published. */
+/* The same for a closed file that the caller wrote under a name of its own. These two paths may be
+ * relative. EEXIST if something is at `path`. After a failure, remove `temporary`. */
+int hv_publish_file(const char *temporary, const char *path);
+
+/* Harmless once the draft is published. */
 void hv_draft_discard(hv_draft *draft, const char *path);
 
 /* Removes the draft that a killed process left for `path`. `writer` is that file's, or NULL. */

@@ -1,4 +1,5 @@
 /* A command that fails says why, exits with a non-zero status, and leaves the index as it was. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "hopvec.h"
+#include "os/file.h"
 #include "run_cli.h"
 
 static void assert_fails(const char *arguments, int status, const char *message)
@@ -149,17 +151,35 @@ static void a_full_disk_is_an_error_and_changes_nothing(void **state)
     assert_points_are_intact();
 }
 
+static int pipe_writer;
+
+/* A forked child that kept the pipe's other end open would never see the end of its input. */
+static int run_without_pipe_writer(int argc, char **argv)
+{
+    close(pipe_writer);
+    return cli_main(argc, argv);
+}
+
+/* Returns once the build has made its partial file. The header promises two rows and the pipe has
+ * one, so the build cannot end before the caller writes the second. */
+static pid_t start_waiting_build(int ends[2])
+{
+    assert_int_equal(pipe(ends), 0);
+    static const char start[] = "\2\0\0\0\1\0\0\0\0\0\x80\x3f";
+    assert_int_equal(write(ends[1], start, sizeof start - 1), sizeof start - 1);
+    pipe_writer = ends[1];
+    pid_t child =
+        start_program(run_without_pipe_writer, "hopvec build - index --format fbin", ends[0]);
+    for (int waited = 0; count_files() == 0 && waited < 6000; waited++)
+        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+    return child;
+}
+
 static void an_interrupted_build_cleans_up(void **state)
 {
     (void)state;
     int ends[2];
-    assert_int_equal(pipe(ends), 0);
-    /* The header promises two rows, so the build waits for the second. */
-    static const char start[] = "\2\0\0\0\1\0\0\0\0\0\x80\x3f";
-    assert_int_equal(write(ends[1], start, sizeof start - 1), sizeof start - 1);
-    pid_t child = start_cli("build - index --format fbin", ends[0]);
-    for (int waited = 0; count_files() == 0 && waited < 6000; waited++)
-        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+    pid_t child = start_waiting_build(ends);
     assert_int_equal(kill(child, SIGINT), 0);
     /* In case the signal came before the read began. */
     assert_int_equal(write(ends[1], "\0\0\0\0more", 8), 8);
@@ -169,6 +189,60 @@ static void an_interrupted_build_cleans_up(void **state)
     assert_int_equal(result.status, 128 + SIGINT);
     assert_contains(result.err, "interrupted");
     assert_int_equal(count_files(), 0);
+}
+
+static void a_build_keeps_a_file_that_appears_meanwhile(void **state)
+{
+    (void)state;
+    int ends[2];
+    pid_t child = start_waiting_build(ends);
+    write_text("index", "somebody else's");
+    assert_int_equal(write(ends[1], "\0\0\0\0", 4), 4);
+    close(ends[1]);
+    outcome result = finish_program(child);
+    close(ends[0]);
+    assert_int_equal(result.status, 1);
+    assert_contains(result.err, "index: exists, and build never overwrites");
+    char *contents = read_bytes("index", NULL);
+    assert_string_equal(contents, "somebody else's");
+    free(contents);
+    assert_int_equal(count_files(), 1);
+}
+
+static int syncs_until_failure;
+
+static int sync_or_fail(int descriptor)
+{
+    (void)descriptor;
+    errno = EIO;
+    return --syncs_until_failure == 0 ? -1 : 0;
+}
+
+static int run_with_failing_sync(int argc, char **argv)
+{
+    static const hv_io io = {pread, pwrite, sync_or_fail, ftruncate, sync_or_fail};
+    hv_io_replace(&io);
+    int status = cli_main(argc, argv);
+    bool has_failed = syncs_until_failure <= 0;
+    return has_failed && status == 0 ? 99 : status;
+}
+
+static void a_build_leaves_nothing_whichever_sync_fails(void **state)
+{
+    (void)state;
+    write_text("one.jsonl", "[1,2]\n");
+    for (syncs_until_failure = 1;; syncs_until_failure++) {
+        outcome result = finish_program(
+            start_program(run_with_failing_sync, "hopvec build one.jsonl index", -1));
+        if (result.status == 0)
+            break;
+        assert_int_equal(result.status, 1);
+        assert_contains(result.err, "index: ");
+        assert_contains(result.err, strerror(EIO));
+        assert_int_equal(count_files(), 1);
+    }
+    assert_true(syncs_until_failure > 1);
+    assert_int_equal(count_files(), 2);
 }
 
 static void a_second_writer_is_refused_but_readers_are_not(void **state)
@@ -273,6 +347,8 @@ int main(void)
         in_scratch_folder(a_late_fault_undoes_the_earlier_batches),
         in_scratch_folder(a_full_disk_is_an_error_and_changes_nothing),
         in_scratch_folder(an_interrupted_build_cleans_up),
+        in_scratch_folder(a_build_keeps_a_file_that_appears_meanwhile),
+        in_scratch_folder(a_build_leaves_nothing_whichever_sync_fails),
         in_scratch_folder(a_second_writer_is_refused_but_readers_are_not),
         in_scratch_folder(check_finds_damage),
         in_scratch_folder(check_lists_all_damage_and_salvage_keeps_the_rest),
