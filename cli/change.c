@@ -10,7 +10,7 @@
 
 #include "formats/id_reader.h"
 #include "formats/stream/input.h"
-#include "formats/text/text_number.h"
+#include "formats/text/id.h"
 #include "os/file_draft.h"
 
 #define ID_PAGE 1024

@@ -6,6 +6,8 @@
 #include "formats/binary/binary_reader.h"
 #include "formats/csv/csv_row.h"
 #include "formats/stream/input.h"
+#include "formats/text/column_name.h"
+#include "formats/text/id.h"
 
 struct id_reader {
     FILE *owned_file;

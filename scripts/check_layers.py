@@ -47,7 +47,7 @@ LAYERS: dict[str, list[str]] = {
     "formats/support": [],
     "bindings/sqlite": ["bindings/common"],
     "bindings/mariadb": ["bindings/common"],
-    "bindings/common": ["include", "src/base/little_endian"],
+    "bindings/common": ["formats/text", "include", "src/base/little_endian"],
     "bindings/python": ["include"],
 }
 

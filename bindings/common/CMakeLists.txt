@@ -1,7 +1,6 @@
 # What the SQLite and MariaDB bindings share.
-add_library(hopvec_sql_common STATIC messages.c settings.c vector.c)
-target_include_directories(hopvec_sql_common PUBLIC .)
-target_link_libraries(hopvec_sql_common PUBLIC hopvec_static hopvec_warnings)
+add_library(hopvec_sql_common STATIC error.c settings.c stats.c vector.c)
+target_link_libraries(hopvec_sql_common PUBLIC hopvec_formats hopvec_static hopvec_warnings)
 
 # hopvec_add_sql_module(target name pattern sources...): builds name.so with the library inside,
 # exporting only the symbols that match the pattern.

@@ -1,8 +1,8 @@
-/* The "dim=768, metric=cosine" lists that describe an index in SQL. */
-#include "sql_common.h"
+/* Names and words match in any case, and may be quoted. */
+#include "bindings/common/settings.h"
 
-#include <string.h>
-#include <strings.h>
+#include "formats/text/number.h"
+#include "formats/text/size.h"
 
 typedef enum setting {
     SETTING_DIM,
@@ -30,85 +30,41 @@ static const struct {
     [SETTING_PAGES] = {"pages", "auto, require or off"},
 };
 
-static bool equals(sql_text text, const char *word)
-{
-    size_t length = strlen(word);
-    return (size_t)(text.end - text.at) == length && strncasecmp(text.at, word, length) == 0;
-}
-
 /* Drops the white space, and then the quotes, around a text. */
-static sql_text trim(sql_text text)
+static span trim(span text)
 {
-    sql_skip_space(&text);
-    while (text.at < text.end && sql_is_space(text.end[-1]))
-        text.end--;
-    if (text.end - text.at >= 2 && (*text.at == '\'' || *text.at == '"') &&
-        text.end[-1] == *text.at) {
-        text.at++;
-        text.end--;
-    }
+    text = span_trim_space(text);
+    if (text.length >= 2 && (text.start[0] == '\'' || text.start[0] == '"') &&
+        text.start[text.length - 1] == text.start[0])
+        return (span){text.start + 1, text.length - 2};
     return text;
 }
 
-bool sql_read_unsigned(sql_text text, uint64_t *value)
+bool sql_read_size(const char *name, span text, size_t *size, sql_error *error)
 {
-    *value = 0;
-    if (text.at == text.end)
-        return false;
-    for (; text.at < text.end; text.at++) {
-        uint64_t digit = (uint64_t)(*text.at - '0');
-        if (!sql_is_digit(*text.at) || *value > (UINT64_MAX - digit) / 10)
-            return false;
-        *value = *value * 10 + digit;
-    }
+    uint64_t bytes;
+    if (!size_parse(trim(text), &bytes) || bytes == 0)
+        return sql_fail(error, "%s must be a size such as 64M, not %s", name, sql_quote(text).text);
+    *size = (size_t)bytes;
     return true;
 }
 
-bool sql_read_size(const char *name, sql_text text, size_t *size, sql_error *error)
-{
-    static const char *const units[][3] = {
-        {"", "B", "bytes"}, {"K", "KB", "KiB"}, {"M", "MB", "MiB"},
-        {"G", "GB", "GiB"}, {"T", "TB", "TiB"},
-    };
-    sql_text digits = trim(text);
-    sql_text unit = digits;
-    while (unit.at < unit.end && sql_is_digit(*unit.at))
-        unit.at++;
-    digits.end = unit.at;
-    sql_skip_space(&unit);
-
-    uint64_t value;
-    bool valid = sql_read_unsigned(digits, &value) && value > 0;
-    for (unsigned power = 0; valid && power < sizeof units / sizeof *units; power++) {
-        bool matches = equals(unit, units[power][0]) || equals(unit, units[power][1]) ||
-                       equals(unit, units[power][2]);
-        if (matches && value <= (uint64_t)SIZE_MAX >> 10 * power) {
-            *size = (size_t)(value << 10 * power);
-            return true;
-        }
-    }
-    return sql_fail(error, "%s must be a size such as 64M, not %s", name, sql_quote(text).text);
-}
-
-static bool read_count(sql_text text, uint32_t most, uint32_t *count)
+static bool read_count(span text, uint32_t most, uint32_t *count)
 {
     uint64_t value;
-    if (!sql_read_unsigned(text, &value) || value < 1 || value > most)
+    if (!number_parse_whole(text, &value) || value < 1 || value > most)
         return false;
     *count = (uint32_t)value;
     return true;
 }
 
-static bool read_value(setting which, sql_text value, hopvec_options *options, sql_error *error)
+static bool read_value(setting which, span value, hopvec_options *options, sql_error *error)
 {
     char word[16] = "";
-    size_t length = (size_t)(value.end - value.at);
-    if (memchr(value.at, '\0', length))
+    if (memchr(value.start, '\0', value.length))
         return false;
-    for (size_t i = 0; length < sizeof word && i < length; i++) {
-        char letter = value.at[i];
-        word[i] = (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-    }
+    for (size_t i = 0; value.length < sizeof word && i < value.length; i++)
+        word[i] = lower_case(value.start[i]);
 
     switch (which) {
     case SETTING_DIM:
@@ -118,13 +74,14 @@ static bool read_value(setting which, sql_text value, hopvec_options *options, s
     case SETTING_VECTOR_TYPE:
         return hopvec_parse_vector_type(word, &options->vector_type) == HOPVEC_OK;
     case SETTING_SKETCHES:
-        options->no_sketches = equals(value, "off") || equals(value, "false") || equals(value, "0");
-        return options->no_sketches || equals(value, "on") || equals(value, "true") ||
-               equals(value, "1");
+        options->no_sketches =
+            span_equals(value, "off") || span_equals(value, "false") || span_equals(value, "0");
+        return options->no_sketches || span_equals(value, "on") || span_equals(value, "true") ||
+               span_equals(value, "1");
     case SETTING_EF_CONSTRUCTION:
         return read_count(value, HOPVEC_MAX_EF_CONSTRUCTION, &options->ef_construction);
     case SETTING_SEED:
-        return sql_read_unsigned(value, &options->seed);
+        return number_parse_whole(value, &options->seed);
     case SETTING_CACHE_BYTES:
         return sql_read_size(known[which].name, value, &options->cache_bytes, error);
     default:
@@ -132,17 +89,15 @@ static bool read_value(setting which, sql_text value, hopvec_options *options, s
     }
 }
 
-static bool read_setting(sql_text text, sql_settings *settings, sql_error *error)
+static bool read_setting(span text, sql_settings *settings, sql_error *error)
 {
-    const char *sign = memchr(text.at, '=', (size_t)(text.end - text.at));
-    if (!sign)
-        return sql_fail(error, "expected a setting such as dim=768, not %s",
-                        sql_quote(trim(text)).text);
-    sql_text name = trim((sql_text){text.at, sign});
-    sql_text value = trim((sql_text){sign + 1, text.end});
+    span name = trim(span_take_until(&text, '='));
+    if (!span_drop_prefix(&text, "="))
+        return sql_fail(error, "expected a setting such as dim=768, not %s", sql_quote(name).text);
+    span value = trim(text);
 
     for (setting which = 0; which < SETTING_COUNT; which++) {
-        if (!equals(name, known[which].name))
+        if (!span_equals(name, known[which].name))
             continue;
         if (settings->seen & 1u << which)
             return sql_fail(error, "%s is given twice", known[which].name);
@@ -157,14 +112,11 @@ static bool read_setting(sql_text text, sql_settings *settings, sql_error *error
                     sql_quote(name).text);
 }
 
-bool sql_read_settings(sql_text text, sql_settings *settings, sql_error *error)
+bool sql_read_settings(span text, sql_settings *settings, sql_error *error)
 {
     do {
-        const char *comma = memchr(text.at, ',', (size_t)(text.end - text.at));
-        sql_text item = {text.at, comma ? comma : text.end};
-        if (!read_setting(item, settings, error))
+        if (!read_setting(span_take_until(&text, ','), settings, error))
             return false;
-        text.at = item.end;
-    } while (sql_take(&text, ','));
+    } while (span_drop_prefix(&text, ","));
     return true;
 }

@@ -1,11 +1,11 @@
 /* Tests the readers of vectors and settings. Inputs sit in heap blocks of their exact size, so that
  * a sanitizer sees any read past the end. */
-#include "sql_common.h"
+#include "bindings/common/settings.h"
+#include "bindings/common/vector.h"
 
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,7 +27,7 @@ static bool read_bytes(const char *bytes, size_t size, float *vector, size_t dim
     char *copy = malloc(size ? size : 1);
     assert_non_null(copy);
     memcpy(copy, bytes, size);
-    bool read = sql_read_vector(copy, size, vector, dim, &error);
+    bool read = sql_read_vector((span){copy, size}, vector, dim, &error);
     free(copy);
     return read;
 }
@@ -36,53 +36,6 @@ static void assert_message(const char *part)
 {
     if (!strstr(error.message, part))
         fail_msg("\"%s\" lacks \"%s\"", error.message, part);
-}
-
-static void assert_rounds_like_strtof(const char *number)
-{
-    char json[400];
-    float expected = strtof(number, NULL);
-    float actual;
-    snprintf(json, sizeof json, "[%s]", number);
-    assert_int_equal(read_bytes(json, strlen(json), &actual, 1), !isinf(expected));
-    if (!isinf(expected) && (actual != expected || signbit(actual) != signbit(expected)))
-        fail_msg("%s gave %a, not %a", number, actual, expected);
-}
-
-static void numbers_round_correctly(void **state)
-{
-    (void)state;
-    static const char *const edges[] = {"0",
-                                        "-0",
-                                        "-0.0e5",
-                                        "+1",
-                                        ".5",
-                                        "1.",
-                                        "1E+2",
-                                        "007",
-                                        "1e-46",
-                                        "1e-45",
-                                        "3.4028235e38",
-                                        "3.5e38",
-                                        "16777217",
-                                        "16777219",
-                                        "1e99999999999999999999",
-                                        "1e-99999999999999999999"};
-    for (size_t i = 0; i < sizeof edges / sizeof *edges; i++)
-        assert_rounds_like_strtof(edges[i]);
-
-    for (unsigned trial = 0; trial < 30000; trial++) {
-        int scale = trial % 2 ? (int)(next_random() % 270) - 170 : -(int)(next_random() % 40);
-        float value = ldexpf((float)(next_random() % (1u << 24)), scale);
-        double tie = ((double)value + nextafterf(value, INFINITY)) / 2;
-        char number[300];
-        snprintf(number, sizeof number, "%.*g", (int)(next_random() % 20) + 1, -value);
-        assert_rounds_like_strtof(number);
-        snprintf(number, sizeof number, "%.*g", (int)(next_random() % 10) + 14, tie);
-        assert_rounds_like_strtof(number);
-        snprintf(number, sizeof number, "%.200f%d", tie, (int)(next_random() % 2));
-        assert_rounds_like_strtof(number);
-    }
 }
 
 static void layouts_give_the_same_vector(void **state)
@@ -106,15 +59,15 @@ static void bad_vectors_name_their_fault(void **state)
         {"1,2", "not '1,2'"},
         {"[]", "2 dimensions, but the vector has 0"},
         {"[1,2,33]", "2 dimensions, but the vector has 3"},
-        {"[1,22222", "no ']'"},
-        {"[1,", "no ']'"},
-        {"[1,2,]", "component 2 of the vector is not a number"},
-        {"[1,null]", "component 1 of the vector is not a number, at 'null]'"},
-        {"[1, NaN]", "component 1 of the vector is not a number"},
-        {"[[1, 2]]", "component 0 of the vector is not a number"},
-        {"[1e,2]", "component 0 of the vector is not a number"},
-        {"[1 2]", "expected ',' or ']' after component 0"},
-        {"[0x1,2]", "expected ',' or ']' after component 0"},
+        {"[1,22222", "'[1,22222' lacks its closing bracket"},
+        {"[1,", "lacks its closing bracket"},
+        {"[1,2,]", "component 2, '', is empty"},
+        {"[1,null]", "component 1, 'null', is not a finite number"},
+        {"[1, NaN]", "component 1, 'NaN', is not a finite number"},
+        {"[[1, 2]]", "component 0, '[1', is not a number"},
+        {"[1e,2]", "component 0, '1e', is not a number"},
+        {"[1 2]", "component 0, '1 2', is not a number"},
+        {"[0x1,2]", "component 0, '0x1', is not a number"},
         {"[1,1e39]", "too large"},
         {"[1,2]x", "unexpected 'x'"},
         {"\x01\x02\x03", "8 bytes of float32, but this has 3 bytes"},
@@ -124,6 +77,14 @@ static void bad_vectors_name_their_fault(void **state)
         assert_false(read_bytes(cases[i][0], strlen(cases[i][0]), vector, 2));
         assert_message(cases[i][1]);
     }
+}
+
+static void messages_are_ascii(void **state)
+{
+    (void)state;
+    float vector[2];
+    assert_false(sql_read_json_vector(span_of("[1, caf\xe9]"), vector, 2, &error));
+    assert_message("component 1, 'caf?', is not a number");
 }
 
 static void blobs_are_little_endian_and_never_taken_for_json(void **state)
@@ -166,7 +127,7 @@ static void mangled_text_is_read_or_explained(void **state)
 static bool read_settings(const char *text, sql_settings *settings)
 {
     *settings = (sql_settings){.options = HOPVEC_OPTIONS_INIT};
-    return sql_read_settings((sql_text){text, text + strlen(text)}, settings, &error);
+    return sql_read_settings(span_of(text), settings, &error);
 }
 
 static void settings_are_read(void **state)
@@ -184,6 +145,8 @@ static void settings_are_read(void **state)
     assert_int_equal(settings.options.seed, 7);
     assert_int_equal(settings.options.cache_bytes, 64 << 20);
     assert_int_equal(settings.options.pages, HOPVEC_PAGES_OFF);
+    assert_true(read_settings("cache_bytes='1.5G'", &settings));
+    assert_int_equal(settings.options.cache_bytes, 1536 << 20);
 }
 
 static void bad_settings_name_their_fault(void **state)
@@ -199,7 +162,7 @@ static void bad_settings_name_their_fault(void **state)
         {"metric=a_name_too_long_for_any_buffer_at_all", "l2, cosine or ip"},
         {"sketches=maybe", "on or off"},
         {"seed=18446744073709551616", "a whole number"},
-        {"cache_bytes=1.5G", "a size such as 64M"},
+        {"cache_bytes=0.5", "a size such as 64M"},
         {"cache_bytes=99999999999T", "a size such as 64M"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -212,9 +175,9 @@ static void bad_settings_name_their_fault(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(numbers_round_correctly),
         cmocka_unit_test(layouts_give_the_same_vector),
         cmocka_unit_test(bad_vectors_name_their_fault),
+        cmocka_unit_test(messages_are_ascii),
         cmocka_unit_test(blobs_are_little_endian_and_never_taken_for_json),
         cmocka_unit_test(mangled_text_is_read_or_explained),
         cmocka_unit_test(settings_are_read),

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/common/vector.h"
+#include "formats/text/number.h"
+
 #define MAX_PRINT_BYTES 100
 #define MAX_RESULT_BYTES ((1ul << 30) - 1) /* The server cuts a result to its declared length. */
 
@@ -18,38 +21,38 @@ bool call_has(const call *self, unsigned nth)
     return nth < self->arguments->count;
 }
 
-bool call_text(call *self, unsigned nth, const char *name, sql_text *text)
+bool call_text(call *self, unsigned nth, const char *name, span *text)
 {
     const char *value = self->arguments->values[nth];
     if (!value) {
         sql_fail(&self->error, "%s is NULL", name);
         return false;
     }
-    *text = (sql_text){value, value + self->arguments->lengths[nth]};
+    *text = (span){value, self->arguments->lengths[nth]};
     return true;
 }
 
 bool call_number(call *self, unsigned nth, const char *name, uint64_t most, uint64_t *number)
 {
-    sql_text text;
+    span text;
     if (!call_text(self, nth, name, &text))
         return false;
-    return (sql_read_unsigned(text, number) && *number <= most) ||
+    return (number_parse_whole(text, number) && *number <= most) ||
            sql_fail(&self->error, "%s must be a whole number from 0 to %" PRIu64 ", not %s", name,
                     most, sql_quote(text).text);
 }
 
 bool call_name(call *self, unsigned nth, index_name *name)
 {
-    sql_text text;
+    span text;
     return call_text(self, nth, "the name", &text) && registry_read_name(text, name, &self->error);
 }
 
 bool call_vector(call *self, unsigned nth, float *vector, size_t dim)
 {
-    sql_text text;
+    span text;
     return call_text(self, nth, "the vector", &text) &&
-           sql_read_vector(text.at, (size_t)(text.end - text.at), vector, dim, &self->error);
+           sql_read_vector(text, vector, dim, &self->error);
 }
 
 /* ---- Results --------------------------------------------------------------------------------- */

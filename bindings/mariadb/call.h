@@ -55,7 +55,7 @@ struct call {
 /* ---- Arguments, counted from 0. NULL is always an error. ---- */
 
 bool call_has(const call *self, unsigned nth);
-bool call_text(call *self, unsigned nth, const char *name, sql_text *text);
+bool call_text(call *self, unsigned nth, const char *name, span *text);
 bool call_number(call *self, unsigned nth, const char *name, uint64_t most, uint64_t *number);
 bool call_name(call *self, unsigned nth, index_name *name);
 bool call_vector(call *self, unsigned nth, float *vector, size_t dim);

@@ -1,4 +1,6 @@
 /* The SQL functions that create, commit, inspect and drop indexes, and set the cache budget. */
+#include "bindings/common/settings.h"
+#include "bindings/common/stats.h"
 #include "call.h"
 
 #include <string.h>
@@ -6,7 +8,7 @@
 static bool run_create(call *self)
 {
     index_name name;
-    sql_text text;
+    span text;
     sql_settings settings = {.options = HOPVEC_OPTIONS_INIT};
     if (!call_name(self, 0, &name) || !call_text(self, 1, "the list of settings", &text) ||
         !sql_read_settings(text, &settings, &self->error))
@@ -29,12 +31,11 @@ static bool run_drop(call *self)
 
 static bool run_commit(call *self)
 {
-    sql_text data = {NULL, NULL};
+    span data = {NULL, 0};
     if (call_has(self, 1) && !call_text(self, 1, "user_data", &data))
         return false;
     self->integer = 1;
-    size_t size = data.at ? (size_t)(data.end - data.at) : 0;
-    return call_ok(self, hopvec_commit(self->index, data.at, size));
+    return call_ok(self, hopvec_commit(self->index, data.start, data.length));
 }
 
 static bool run_user_data(call *self)
@@ -97,7 +98,7 @@ static bool run_indexes(call *self)
 
 static bool resize_cache(call *self, hopvec_cache *cache)
 {
-    sql_text text;
+    span text;
     size_t size;
     if (!call_text(self, 0, "cache_bytes", &text) ||
         !sql_read_size("cache_bytes", text, &size, &self->error))

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/common/settings.h"
+
 static quota limits = {
     /* The server runs in its data directory, where it would take a folder for a database. */
     .folder = "mysql/hopvec",
@@ -20,7 +22,7 @@ static void read_size(const char *name, size_t *size)
 {
     const char *text = getenv(name);
     if (text && *text)
-        sql_read_size(name, (sql_text){text, text + strlen(text)}, size, &limits_error);
+        sql_read_size(name, span_of(text), size, &limits_error);
 }
 
 static void read_limits(void)

@@ -3,7 +3,8 @@
 #ifndef HOPVEC_MARIADB_QUOTA_H
 #define HOPVEC_MARIADB_QUOTA_H
 
-#include "sql_common.h"
+#include "bindings/common/error.h"
+#include "hopvec.h"
 
 typedef struct quota {
     const char *folder;

@@ -27,14 +27,13 @@ static hopvec_cache *cache;
 
 /* ---- Names and files ------------------------------------------------------------------------- */
 
-bool registry_read_name(sql_text text, index_name *name, sql_error *error)
+bool registry_read_name(span text, index_name *name, sql_error *error)
 {
-    size_t length = (size_t)(text.end - text.at);
+    size_t length = text.length;
     bool valid = length >= 1 && length <= MAX_NAME_LENGTH;
     for (size_t i = 0; valid && i < length; i++) {
-        char letter = text.at[i];
-        letter = (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-        valid = (letter >= 'a' && letter <= 'z') || sql_is_digit(letter) || letter == '_';
+        char letter = lower_case(text.start[i]);
+        valid = (letter >= 'a' && letter <= 'z') || is_digit(letter) || letter == '_';
         name->text[i] = letter;
     }
     name->text[valid ? length : 0] = '\0';
@@ -103,7 +102,8 @@ bool registry_list(bool (*visit)(void *context, const index_name *name), void *c
         index_name name;
         sql_error ignored;
         if (dot && strcmp(dot, SUFFIX) == 0 &&
-            registry_read_name((sql_text){file->d_name, dot}, &name, &ignored) &&
+            registry_read_name((span){file->d_name, (size_t)(dot - file->d_name)}, &name,
+                               &ignored) &&
             strncmp(name.text, file->d_name, strlen(name.text)) == 0)
             ok = visit(context, &name);
     }

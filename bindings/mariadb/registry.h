@@ -15,7 +15,7 @@ typedef struct index_name {
 } index_name;
 
 /* Capitals become small letters, as some file systems would not tell them apart. */
-bool registry_read_name(sql_text text, index_name *name, sql_error *error);
+bool registry_read_name(span text, index_name *name, sql_error *error);
 
 typedef struct entry {
     index_name name;

@@ -1,5 +1,7 @@
 /* The SQL functions that change, search and read an index's vectors. */
+#include "bindings/common/vector.h"
 #include "call.h"
+#include "formats/text/number.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -90,46 +92,45 @@ static bool run_ids(call *self)
 
 /* ---- Searching ------------------------------------------------------------------------------- */
 
-static bool take_token(sql_text *text, char token)
+static bool take_token(span *text, const char *token)
 {
-    sql_skip_space(text);
-    return sql_take(text, token);
+    span_skip_space(text);
+    return span_drop_prefix(text, token);
 }
 
-static bool take_id(sql_text *text, uint64_t *id)
+/* After a failure the text is still at the id, for the message. */
+static bool take_id(span *text, uint64_t *id)
 {
-    sql_skip_space(text);
-    sql_text digits = {text->at, text->at};
-    while (digits.end < text->end && sql_is_digit(*digits.end))
-        digits.end++;
-    if (!sql_read_unsigned(digits, id))
+    span_skip_space(text);
+    span rest = *text;
+    if (!number_parse_whole(span_take_digits(&rest), id))
         return false;
-    text->at = digits.end;
+    *text = rest;
     return true;
 }
 
 static bool read_allowed(call *self, unsigned nth, hopvec_search_options *options)
 {
-    sql_text text;
+    span text;
     if (!call_text(self, nth, "allow (write '[]' for no ids)", &text) ||
         !call_reserve(self, &self->allowed, sizeof(uint64_t)))
         return false;
     size_t count = 0;
-    bool valid = take_token(&text, '[');
-    if (valid && !take_token(&text, ']')) {
+    bool valid = take_token(&text, "[");
+    if (valid && !take_token(&text, "]")) {
         do {
             if (!call_reserve(self, &self->allowed, (count + 1) * sizeof(uint64_t)))
                 return false;
             valid = take_id(&text, (uint64_t *)self->allowed.data + count++);
-        } while (valid && take_token(&text, ','));
-        valid = valid && take_token(&text, ']');
+        } while (valid && take_token(&text, ","));
+        valid = valid && take_token(&text, "]");
     }
-    sql_skip_space(&text);
+    span_skip_space(&text);
     options->allow = self->allowed.data;
     options->allow_count = count;
-    return (valid && text.at == text.end) ||
+    return (valid && text.length == 0) ||
            sql_fail(&self->error, "allow must be a JSON array of ids, but goes wrong at %s",
-                    text.at == text.end ? "its end" : sql_quote(text).text);
+                    text.length == 0 ? "its end" : sql_quote(text).text);
 }
 
 static bool print_results(call *self, size_t found)

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#include "bindings/common/settings.h"
+#include "bindings/common/stats.h"
 #include "shadow.h"
 
 #define REQUEST_TYPE "hopvec_request"
@@ -54,7 +56,7 @@ static int run_cache_bytes(table *self, request *call)
         text = text ? text : "NULL";
         size_t size;
         sql_error error;
-        if (!sql_read_size("cache_bytes", (sql_text){text, text + strlen(text)}, &size, &error))
+        if (!sql_read_size("cache_bytes", span_of(text), &size, &error))
             return table_fail(self, SQLITE_ERROR, "%s", error.message);
         int code = shadow_flush(self); /* Unflushed records cannot be evicted. */
         if (code != SQLITE_OK)

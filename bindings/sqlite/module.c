@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "bindings/common/settings.h"
 #include "functions.h"
 #include "plan.h"
 #include "query.h"
@@ -36,8 +37,7 @@ static int configure(table *self, int count, const char *const *arguments)
     sql_settings settings = {.options = HOPVEC_OPTIONS_INIT};
     sql_error error;
     for (int i = 3; i < count; i++) {
-        sql_text text = {arguments[i], arguments[i] + strlen(arguments[i])};
-        if (!sql_read_settings(text, &settings, &error))
+        if (!sql_read_settings(span_of(arguments[i]), &settings, &error))
             return table_fail(self, SQLITE_ERROR, "%s: %s", self->name, error.message);
     }
     if (settings.options.dim == 0)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "bindings/common/vector.h"
 #include "conditions.h"
 #include "functions.h"
 #include "plan.h"

@@ -3,6 +3,8 @@
 
 #include <stdarg.h>
 
+#include "bindings/common/vector.h"
+
 int table_fail(table *self, int code, const char *format, ...)
 {
     va_list arguments;
@@ -39,13 +41,11 @@ int table_read_vector(table *self, sqlite3_value *value)
     size_t size = (size_t)sqlite3_value_bytes(value);
     if (!bytes && (size > 0 || type != SQLITE_BLOB))
         return SQLITE_NOMEM;
-    if (!bytes)
-        bytes = "";
+    span text = {bytes ? bytes : "", size};
 
     sql_error error;
     size_t dim = self->options.dim;
-    bool read = type == SQLITE_BLOB ? sql_read_vector(bytes, size, self->vector, dim, &error)
-                                    : sql_read_json_vector((sql_text){bytes, bytes + size},
-                                                           self->vector, dim, &error);
+    bool read = type == SQLITE_BLOB ? sql_read_vector(text, self->vector, dim, &error)
+                                    : sql_read_json_vector(text, self->vector, dim, &error);
     return read ? SQLITE_OK : table_fail(self, SQLITE_ERROR, "%s: %s", self->name, error.message);
 }

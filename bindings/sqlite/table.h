@@ -3,7 +3,7 @@
 #ifndef HOPVEC_SQLITE_TABLE_H
 #define HOPVEC_SQLITE_TABLE_H
 
-#include "sql_common.h"
+#include "hopvec.h"
 
 #include <sqlite3ext.h>
 

@@ -1,43 +1,15 @@
 /* Parses options strictly: no abbreviations, no trailing text, and every number within limits. */
 #include "cli/support/arguments.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "formats/text/number.h"
+#include "formats/text/size.h"
 
 #define HELP_COLUMN 29
-
-static bool parse_whole(const char *text, uint64_t *value)
-{
-    char *end;
-    errno = 0;
-    *value = strtoull(text, &end, 10);
-    return isdigit((unsigned char)text[0]) && !*end && !errno;
-}
-
-static bool parse_size(const char *text, uint64_t *value)
-{
-    static const char units[] = "KMGT";
-    const char *end = text + strspn(text, "0123456789.");
-    char *parsed_end;
-    double bytes = strtod(text, &parsed_end);
-    if (end == text || parsed_end != end)
-        return false;
-    end += *end == ' ';
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit) {
-        bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
-        end += strncasecmp(end + 1, "iB", 2) == 0 ? 2 : 1;
-    }
-    if (bytes >= 0x1p63 || (*end && strcasecmp(end, "B") != 0))
-        return false;
-    *value = (uint64_t)bytes;
-    return true;
-}
 
 static bool is_choice(const char *choices, const char *text)
 {
@@ -56,11 +28,13 @@ static bool store_value(const option *entry, const char *text, void *field, data
     char *end;
     switch (entry->kind) {
     case OPTION_NUMBER:
-        return (parse_whole(text, number) && *number >= entry->least && *number <= entry->most) ||
+        return (number_parse_whole(span_of(text), number) && *number >= entry->least &&
+                *number <= entry->most) ||
                data_fail(error, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                          entry->name, entry->least, entry->most, text);
     case OPTION_SIZE:
-        return (parse_size(text, number) && *number >= entry->least && *number <= entry->most) ||
+        return (size_parse(span_of(text), number) && *number >= entry->least &&
+                *number <= entry->most) ||
                data_fail(error,
                          "%s takes a size such as 64M or 2G, at least %" PRIu64 "M, not '%s'",
                          entry->name, entry->least >> 20, text);

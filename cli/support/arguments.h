@@ -15,7 +15,7 @@ typedef enum option_kind {
     OPTION_TEXT,   /* const char * */
     OPTION_CHOICE, /* const char *, one of the words in `value_name`, as in "l2|ip" */
     OPTION_NUMBER, /* uint64_t, from `least` to `most` */
-    OPTION_SIZE,   /* The same, in bytes, with K, M, G or T for powers of 1,024 */
+    OPTION_SIZE,   /* The same, in bytes, as formats/text/size.h reads them */
     OPTION_REAL    /* double, finite */
 } option_kind;
 

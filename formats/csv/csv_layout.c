@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/text/column_name.h"
+#include "formats/text/id.h"
+#include "formats/text/list.h"
+#include "formats/text/number.h"
+
 #define SAMPLE_ROWS 64
 #define SAMPLE_BYTES ((uint64_t)4 << 20)
 /* With fewer rows, a column of whole numbers among fractions may be chance. */
@@ -348,7 +353,8 @@ static bool measure_dim(detection *self, csv_row *row, data_error *error)
         if (csv_row_read_content(row, self->source, layout->table.delimiter, error) != READ_ROW)
             return text_fail(self->source, start.line, error, "the row cannot be read");
         text_seek(self->source, start);
-        if (!list_parse(csv_cell(row, layout->list_column), NULL, 0, &layout->dim, error))
+        if (!list_parse(csv_cell(row, layout->list_column), LIST_PRINTED, NULL, 0, &layout->dim,
+                        error))
             return text_fail(self->source, row->line, error, "%s", error->message);
     }
     if (layout->dim < 1 || layout->dim > READER_MAX_DIM)

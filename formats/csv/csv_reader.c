@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "formats/csv/csv_layout.h"
+#include "formats/text/id.h"
+#include "formats/text/list.h"
+#include "formats/text/number.h"
 
 typedef struct csv_reader {
     vector_reader base;
@@ -44,7 +47,8 @@ static bool read_component(csv_reader *reader, size_t column, float *value, data
 static bool read_list(csv_reader *reader, size_t column, float *values, data_error *error)
 {
     size_t count;
-    if (!list_parse(csv_cell(&reader->row, column), values, reader->base.dim, &count, error))
+    if (!list_parse(csv_cell(&reader->row, column), LIST_PRINTED, values, reader->base.dim, &count,
+                    error))
         return text_fail(&reader->source, reader->row.line, error, "%s", error->message);
     if (count != reader->base.dim)
         return text_fail(&reader->source, reader->row.line, error,

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/text/number.h"
+
 bool csv_row_init(csv_row *row, data_error *error)
 {
     *row = (csv_row){.cells = malloc(CSV_MAX_COLUMNS * sizeof(span))};

@@ -4,7 +4,7 @@
 
 #include "formats/stream/reader.h"
 #include "formats/stream/text_source.h"
-#include "formats/text/text_number.h"
+#include "formats/text/span.h"
 
 /* Room for the largest vector beside other columns. */
 #define CSV_MAX_COLUMNS 20000

@@ -5,6 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/text/column_name.h"
+#include "formats/text/id.h"
+#include "formats/text/list.h"
+#include "formats/text/number.h"
+
 #define MAX_PREAMBLE_LINES 100
 /* From this width on, a first row of 0,1,2,... above fractions is taken for column names. */
 #define SURELY_NAMES_WIDTH 16

@@ -8,7 +8,9 @@
 #include <string.h>
 
 #include "formats/stream/text_source.h"
-#include "formats/text/text_number.h"
+#include "formats/text/column_name.h"
+#include "formats/text/id.h"
+#include "formats/text/list.h"
 
 #define MAX_KEY_BYTES 128
 #define MAX_DEPTH 64 /* One bit of a word for each open bracket. */
@@ -179,8 +181,8 @@ typedef struct row_state {
 static bool take_vector(jsonl_reader *reader, row_state *state, data_error *error)
 {
     state->has_vector = true;
-    return list_parse(value_of(reader), state->row->values, state->capacity, &state->count,
-                      error) ||
+    return list_parse(value_of(reader), LIST_PRINTED, state->row->values, state->capacity,
+                      &state->count, error) ||
            text_fail(&reader->source, reader->row_line, error, "%s", error->message);
 }
 

@@ -4,7 +4,7 @@ target_include_directories(hopvec_fixture SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(hopvec_fixture PRIVATE hopvec_warnings ${CMOCKA_LIBRARY}
                       PUBLIC hopvec_formats)
 
-foreach(name binary_formats text_formats writer)
+foreach(name binary_formats text_formats text_values writer)
   hopvec_add_test(test_${name} SOURCES test_${name}.c LIBRARIES hopvec_fixture LABELS formats)
 endforeach()
 

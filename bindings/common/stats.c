@@ -1,36 +1,8 @@
-/* Text that the SQL bindings give back: error messages and statistics. */
-#include "sql_common.h"
+/* Writes every field of hopvec_stats that means something in SQL. */
+#include "bindings/common/stats.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-
-bool sql_fail(sql_error *error, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->message, sizeof error->message, format, arguments);
-    va_end(arguments);
-    return false;
-}
-
-sql_excerpt sql_quote(sql_text text)
-{
-    sql_excerpt excerpt = {"'"};
-    size_t length = 1;
-    for (; text.at < text.end && length < sizeof excerpt.text - sizeof "...'"; text.at++) {
-        excerpt.text[length] = *text.at;
-        if (sql_is_space(*text.at))
-            excerpt.text[length] = ' ';
-        else if (*text.at < ' ' || *text.at > '~')
-            excerpt.text[length] = '?';
-        length++;
-    }
-    const char *close = text.at < text.end ? "...'" : "'";
-    memcpy(excerpt.text + length, close, strlen(close) + 1);
-    return excerpt;
-}
 
 static const char *json_boolean(bool value)
 {
