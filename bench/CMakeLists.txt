@@ -1,7 +1,4 @@
-# The benchmark driver. compare/ and sql/ are Python, and need no build.
-#   driver.c     the options, and the choice of a workload
-#   workloads/   a file for each
-#   shared/      what they are made of: data, building, timing and the machine's facts
+# The benchmark driver. docs/bench-driver.md describes it, and what each folder holds.
 # All but main() is a library so that tests can run it under an emulator, which cannot exec.
 file(GLOB sources CONFIGURE_DEPENDS shared/*.c workloads/*.c)
 add_library(hopvec_workloads STATIC driver.c ${sources})
