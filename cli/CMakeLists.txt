@@ -1,7 +1,8 @@
 # Options, progress and reports, shared with the benchmark driver.
 add_library(hopvec_cli_support STATIC
   support/arguments.c support/index_settings.c support/progress.c support/report.c)
-target_link_libraries(hopvec_cli_support PRIVATE hopvec_warnings PUBLIC hopvec_formats hopvec_static)
+target_link_libraries(hopvec_cli_support PRIVATE hopvec_warnings
+                      PUBLIC hopvec_formats hopvec_static)
 
 # The commands are a library so that tests can run them under an emulator, which cannot exec.
 add_library(hopvec_commands STATIC change.c cli.c command.c damage.c export.c inspect.c search.c)
