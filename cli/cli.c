@@ -1,12 +1,17 @@
 /* The commands and their options: parsing, help, and the exit status. */
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
+#include "cli/change.h"
+#include "cli/command.h"
+#include "cli/damage.h"
+#include "cli/export.h"
+#include "cli/inspect.h"
+#include "cli/search.h"
 
 #define DEFAULT_K 10
 #define EXIT_SIGNAL_BASE 128

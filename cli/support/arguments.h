@@ -1,11 +1,11 @@
 /* Command-line options from a table, which also makes the help. AIX has no getopt_long(). */
-#ifndef SUPPORT_ARGUMENTS_H
-#define SUPPORT_ARGUMENTS_H
+#ifndef CLI_SUPPORT_ARGUMENTS_H
+#define CLI_SUPPORT_ARGUMENTS_H
 
 #include <stdint.h>
 #include <stdio.h>
 
-#include "data_error.h"
+#include "formats/support/data_error.h"
 
 #define EXIT_USAGE 2
 
@@ -15,7 +15,7 @@ typedef enum option_kind {
     OPTION_TEXT,   /* const char * */
     OPTION_CHOICE, /* const char *, one of the words in `value_name`, as in "l2|ip" */
     OPTION_NUMBER, /* uint64_t, from `least` to `most` */
-    OPTION_SIZE,   /* The same, in bytes, with K, M, G or T for powers of 1,024 */
+    OPTION_SIZE,   /* The same, in bytes, as formats/text/size.h reads them */
     OPTION_REAL    /* double, finite */
 } option_kind;
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver.h"
-#include "fixture.h"
+#include "bench/driver.h"
+#include "tests/formats/fixture.h"
 
 #ifdef DRIVER_PATH
 #define CAN_START_ITSELF true
