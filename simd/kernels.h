@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define HV_LINKS 32       /* Neighbours in a record, and lanes in a scan. */
+#define HV_LINKS 32       /* In a record, and so in one scan. */
 #define HV_SKETCH_STEP 32 /* Sketch lengths are multiples of this many bits, up to 16,384. */
 
 /* How a vector rests. Component i is `scale * element[i]`, plus `bias` for HV_FORMAT_U8 alone. */
@@ -70,9 +70,9 @@ typedef struct hv_kernels {
     void (*scan)(const uint8_t *codes, const uint8_t *tables, size_t bits, hv_table_scale scale,
                  const void *ahead, float products[HV_LINKS]);
 
-    /* Makes `signs`, as `sign` gives them, the sketch of neighbour `lane` in `codes`; NULL means
+    /* Makes `signs`, as `sign` gives them, the sketch of neighbour `link` in `codes`; NULL means
      * zeros. It may rewrite all of `codes`, so no other thread may be using them. */
-    void (*set_lane)(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *signs);
+    void (*set_sketch)(uint8_t *codes, size_t bits, unsigned link, const uint8_t *signs);
 
     /* estimates[n] = center + base[n] - slope[n] * products[n]. Bit n of the result is
      * estimates[n] < bound. */

@@ -210,11 +210,11 @@ static void scan(const uint8_t *codes, const uint8_t *tables, size_t bits, hv_ta
     }
 }
 
-static void set_lane(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *signs)
+static void set_sketch(uint8_t *codes, size_t bits, unsigned link, const uint8_t *signs)
 {
-    unsigned shift = lane / 16 * 4, keep = 0xf0u >> shift;
+    unsigned shift = link / 16 * 4, keep = 0xf0u >> shift;
     for (size_t i = 0; i < bits / 8; i++) {
-        uint8_t *code = codes + 32 * i + lane % 16;
+        uint8_t *code = codes + 32 * i + link % 16;
         unsigned byte = signs ? signs[i] : 0;
         code[0] = (uint8_t)((code[0] & keep) | (byte & 15) << shift);
         code[16] = (uint8_t)((code[16] & keep) | (byte >> 4) << shift);

@@ -189,9 +189,9 @@ static hv_table_scale make_tables(const float *rotated, size_t bits, uint8_t *ta
 #if LANES == 4
 
 /* With one table to a register, rewriting whole registers is no faster than bytes. */
-static void set_lane(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *signs)
+static void set_sketch(uint8_t *codes, size_t bits, unsigned link, const uint8_t *signs)
 {
-    hv_scalar_kernels.set_lane(codes, bits, lane, signs);
+    hv_scalar_kernels.set_sketch(codes, bits, link, signs);
 }
 
 #else
@@ -200,12 +200,12 @@ static void set_lane(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *
 typedef uint32_t code_words __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 
 /* Each quad holds one table's codes, and takes its four bits from a word of 32 signs. */
-static void set_lane(uint8_t *codes, size_t bits, unsigned lane, const uint8_t *signs)
+static void set_sketch(uint8_t *codes, size_t bits, unsigned link, const uint8_t *signs)
 {
     static const uint32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    unsigned position = lane % 4 * 8 + lane / 16 * 4;
+    unsigned position = link % 4 * 8 + link / 16 * 4;
     code_words number = *(const code_words *)numbers, first_bit = number & ~3u;
-    code_words mask = (code_words)((number & 3) == lane % 16 / 4) & 15u << position;
+    code_words mask = (code_words)((number & 3) == link % 16 / 4) & 15u << position;
     HV_ROLLED
     for (size_t at = 0; at < bits / 8; at += 4) {
         code_words word = (code_words){0} + (signs ? hv_load32(signs + at) : 0);

@@ -3,7 +3,6 @@
 #define HOPVEC_STORE_FILE_STATE_H
 
 #include "os/file_draft.h"
-#include "store/file.h"
 #include "store/map.h"
 
 /* One file at one commit, with the writer's changes to it. A refresh swaps it for another. */
@@ -31,7 +30,7 @@ typedef enum hv_file_state {
     HV_FILE_IN_DOUBT /* A sync or a header failed, so we do not know what the disk holds. */
 } hv_file_state;
 
-struct hv_file {
+typedef struct hv_file {
     hv_memory *memory;
     hv_file_view *view;
     char *name; /* As the caller gave it, for messages. */
@@ -45,7 +44,7 @@ struct hv_file {
     hv_file_state state;
     bool wrote;         /* Ever, so closing may have something to trim. */
     uint64_t attempted; /* The checksum of the header that the last commit tried to write. */
-};
+} hv_file;
 
 static inline bool hv_file_is_in_doubt(const hv_file *file)
 {

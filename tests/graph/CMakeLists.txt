@@ -1,5 +1,9 @@
 add_library(hopvec_corpus STATIC corpus.c)
 target_link_libraries(hopvec_corpus PUBLIC hopvec_support PRIVATE hopvec_warnings)
-foreach(name shapes churn search filter vectors)
+foreach(name shapes churn search filter vectors repeats)
   hopvec_add_test(test_graph_${name} SOURCES test_${name}.c LIBRARIES hopvec_corpus LABELS graph)
 endforeach()
+if(HOPVEC_ASSERTIONS)
+  hopvec_add_test(test_graph_invariants SOURCES test_invariants.c LIBRARIES hopvec_corpus
+                  LABELS graph native)
+endif()

@@ -219,26 +219,26 @@ static void scan_sums_exactly(void **state)
     for_each_size(check_scan);
 }
 
-static void check_set_lane(size_t bits, size_t placement)
+static void check_set_sketch(size_t bits, size_t placement)
 {
     static uint8_t before[4 * MAX_BITS], after[4 * MAX_BITS];
     uint8_t *codes = fenced(0, 4 * bits, gap_for(placement, 1));
     uint8_t *signs = fenced(1, bits / 8, gap_for(placement, 1));
     fill_bytes(before, 4 * bits);
-    for (unsigned lane = placement % 2; lane < HV_LINKS; lane += bits <= 160 ? 1 : 7) {
-        bool cleared = (lane + placement) % 5 == 0;
+    for (unsigned link = placement % 2; link < HV_LINKS; link += bits <= 160 ? 1 : 7) {
+        bool cleared = (link + placement) % 5 == 0;
         fill_bytes(signs, bits / 8);
         memcpy(after, before, 4 * bits);
         for (size_t bit = 0; bit < bits; bit++) {
-            uint8_t *code = &after[bit / 4 * 16 + lane % 16],
-                    flag = (uint8_t)(1 << (lane / 16 * 4 + bit % 4));
+            uint8_t *code = &after[bit / 4 * 16 + link % 16],
+                    flag = (uint8_t)(1 << (link / 16 * 4 + bit % 4));
             *code = !cleared && signs[bit / 8] >> bit % 8 & 1 ? *code | flag : *code & ~flag;
         }
         const hv_kernels *kernels;
         FOR_EACH_KERNEL (kernels) {
             memcpy(codes, before, 4 * bits);
-            kernels->set_lane(codes, bits, lane, cleared ? NULL : signs);
-            expect_same(kernels, "set_lane", codes, after, 4 * bits);
+            kernels->set_sketch(codes, bits, link, cleared ? NULL : signs);
+            expect_same(kernels, "set_sketch", codes, after, 4 * bits);
         }
     }
 }
@@ -246,7 +246,7 @@ static void check_set_lane(size_t bits, size_t placement)
 static void setting_a_lane_leaves_the_others(void **state)
 {
     (void)state;
-    for_each_size(check_set_lane);
+    for_each_size(check_set_sketch);
 }
 
 static void estimates_and_their_mask(void **state)

@@ -40,8 +40,8 @@ static void write_link(const hv_graph *graph, hv_record *record, const hv_link *
     if (hv_has_inverted_links(layout))
         ((float *)hv_part_to_change(record, layout->neighbor_norms))[position] =
             link->neighbor_norm;
-    graph->kernels->set_lane(hv_part_to_change(record, layout->sketches), layout->bits, position,
-                             sketch);
+    graph->kernels->set_sketch(hv_part_to_change(record, layout->sketches), layout->bits, position,
+                               sketch);
 }
 
 hopvec_status hv_offer_outward(hv_pair *pair, uint32_t own_node, hv_record *own, bool *taken)
