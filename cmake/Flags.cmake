@@ -22,7 +22,7 @@ target_compile_options(hopvec_warnings INTERFACE
   -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
   $<$<BOOL:${HOPVEC_WERROR}>:-Werror>)
 
-# Apart from HOPVEC_BUILD_TESTS, so that a packager who runs the tests installs no library that aborts.
+# Apart from HOPVEC_BUILD_TESTS, so that running the tests need not mean installing aborts.
 option(HOPVEC_ASSERTIONS "Assert the core's invariants, and abort if one fails" OFF)
 if(HOPVEC_ASSERTIONS)
   target_compile_definitions(hopvec_warnings INTERFACE HV_ASSERTIONS)
