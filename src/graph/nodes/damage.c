@@ -5,8 +5,7 @@
 
 #include <stdio.h>
 
-#define NEARBY 128 /* How far a message looks for a vector's other nodes. They are made together.  \
-                    */
+#define NEARBY 128 /* How far to look for a vector's other nodes, which are made together. */
 
 hopvec_status hv_find_adjoining(hv_graph *graph, uint32_t node, hv_direction direction,
                                 uint32_t reach, uint32_t *found)
