@@ -72,8 +72,7 @@ static hopvec_status move_to(hopvec_index *index, hv_file *file)
     bool changed = false;
     (void)hv_begin_reload(index);
     hv_graph_clear(&index->graph);
-    hv_file_close(index->storage.file);
-    hv_storage_use_file(&index->storage, file);
+    hv_storage_replace_file(&index->storage, file);
     hopvec_status status = hv_follow_store(index, &state, &changed);
     hv_end_reload(index, state);
     return status;

@@ -22,8 +22,14 @@ hopvec_status hv_storage_use_host(hv_storage *storage, const hopvec_store *store
 void hv_storage_use_file(hv_storage *storage, hv_file *file)
 {
     storage->kind = HV_STORAGE_FILE;
-    storage->store = hv_file_store(file);
+    hv_storage_replace_file(storage, file);
+}
+
+void hv_storage_replace_file(hv_storage *storage, hv_file *file)
+{
+    hv_file_close(storage->file);
     storage->file = file;
+    storage->store = hv_file_store(file);
 }
 
 /* A file says for itself what went wrong, but a host's callback gives only a status. */

@@ -14,7 +14,7 @@ typedef enum hv_storage_kind {
 
 typedef struct hv_storage {
     hv_graph *graph;
-    hv_storage_kind kind;
+    hv_storage_kind kind; /* Constant once the index is open, so it needs no lock. */
     hopvec_store store;
     hv_file *file;   /* NULL unless it is one. */
     uint8_t *buffer; /* The writer's, for one record or page. */
@@ -27,6 +27,9 @@ void *hv_set_call_context(void *call);
 /* Refuses a store that lacks a callback that it needs. */
 hopvec_status hv_storage_use_host(hv_storage *storage, const hopvec_store *store, bool read_only);
 void hv_storage_use_file(hv_storage *storage, hv_file *file);
+
+/* Closes its file, and goes on with another. */
+void hv_storage_replace_file(hv_storage *storage, hv_file *file);
 
 /* A missing key is no failure, but leaves `*found` false. */
 hopvec_status hv_storage_get(hv_storage *storage, uint64_t key, void *buffer, size_t capacity,
