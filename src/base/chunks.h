@@ -9,8 +9,6 @@ typedef struct hv_chunks {
     _Atomic(void **) directory;
     atomic_size_t count; /* Of chunks. */
     size_t capacity;     /* Of the directory. */
-    void *retired[32];   /* Outgrown directories, which a reader may still hold. */
-    size_t retired_count;
 } hv_chunks;
 
 /* Grows to at least `count` chunks. */
