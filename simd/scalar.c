@@ -1,4 +1,5 @@
 /* The kernels in plain C, for every CPU, and half precision. */
+#include "base/float_bits.h"
 #include "checksum.h"
 #include "elements.h"
 
@@ -8,49 +9,35 @@
 /* Independent sums, which hide an add's latency and keep rounding errors small. */
 #define SUMS 8
 
-HV_INLINE float from_bits(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-HV_INLINE uint32_t to_bits(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 /* No subnormal float is formed on the way: some CPUs are slow on them, and hosts may flush them. */
 HV_INLINE float finite_half_to_float(uint16_t half)
 {
     uint32_t subnormal = (half & 0x7c00u) == 0 ? UINT32_MAX : 0;
     uint32_t rebased = ((half & 0x7fffu) << 13) + (112u << 23) + (subnormal & 1u << 23);
-    float magnitude = from_bits(rebased) - from_bits(subnormal & 113u << 23);
-    return from_bits(to_bits(magnitude) | (half & 0x8000u) << 16);
+    float magnitude = hv_float_of(rebased) - hv_float_of(subnormal & 113u << 23);
+    return hv_float_of(hv_bits_of(magnitude) | (half & 0x8000u) << 16);
 }
 
 float hv_half_to_float(uint16_t half)
 {
     if ((half & 0x7c00u) == 0x7c00u)
-        return from_bits((half & 0x8000u) << 16 | 0x7f800000u | (half & 0x3ffu) << 13);
+        return hv_float_of((half & 0x8000u) << 16 | 0x7f800000u | (half & 0x3ffu) << 13);
     return finite_half_to_float(half);
 }
 
 uint16_t hv_float_to_half(float value)
 {
-    uint32_t sign_bit = to_bits(value) >> 16 & 0x8000u;
-    uint32_t magnitude = to_bits(value) & 0x7fffffffu;
+    uint32_t sign_bit = hv_bits_of(value) >> 16 & 0x8000u;
+    uint32_t magnitude = hv_bits_of(value) & 0x7fffffffu;
     if (magnitude > 0x7f800000u)
         return (uint16_t)(sign_bit | 0x7e00u);
-    if (magnitude >= to_bits(65520.0f))
+    if (magnitude >= hv_bits_of(65520.0f))
         return (uint16_t)(sign_bit | 0x7c00u);
-    if (magnitude <= to_bits(0x1p-25f))
+    if (magnitude <= hv_bits_of(0x1p-25f))
         return (uint16_t)sign_bit;
 
     uint32_t dropped = 13;
-    if (magnitude >= to_bits(0x1p-14f)) {
+    if (magnitude >= hv_bits_of(0x1p-14f)) {
         magnitude -= 112u << 23;
     } else {
         dropped = 126 - (magnitude >> 23);
@@ -67,9 +54,9 @@ HV_INLINE float component(hv_format format, const void *data, size_t dim, size_t
     switch (format) {
     case HV_FORMAT_SPLIT:
         return scale *
-               from_bits(((uint32_t)halves[at] << 16) + (uint32_t)(int16_t)halves[dim + at]);
+               hv_float_of(((uint32_t)halves[at] << 16) + (uint32_t)(int16_t)halves[dim + at]);
     case HV_FORMAT_UPPER:
-        return scale * from_bits((uint32_t)halves[at] << 16);
+        return scale * hv_float_of((uint32_t)halves[at] << 16);
     case HV_FORMAT_F16:
         return scale * finite_half_to_float(halves[at]);
     default:
@@ -159,7 +146,7 @@ static void sign(const float *edge, const float *center, size_t bits, uint8_t *s
             uint32_t positive = edge[at + i] > 0.0f;
             byte |= positive << i;
             edge_sums[i] += fabsf(edge[at + i]);
-            center_sums[i] += from_bits(to_bits(center[at + i]) ^ (positive ^ 1) << 31);
+            center_sums[i] += hv_float_of(hv_bits_of(center[at + i]) ^ (positive ^ 1) << 31);
         }
         signs[at / 8] = (uint8_t)byte;
     }
@@ -184,7 +171,7 @@ static hv_table_scale make_tables(const float *rotated, size_t bits, uint8_t *ta
         /* Adding 2^23 leaves the nearest integer in the low bits; a cast of NaN is undefined. */
         for (size_t j = 0; j < 4; j++)
             for (size_t i = 0; i < 4; i++)
-                tables[4 * j + i] = (uint8_t)to_bits((low[i] + high[j]) + (0x1p23f + 128.0f));
+                tables[4 * j + i] = (uint8_t)hv_bits_of((low[i] + high[j]) + (0x1p23f + 128.0f));
     }
     return scale;
 }

@@ -6,6 +6,7 @@
 #define HOPVEC_BASE_HEAP_H
 
 #include "base/array.h"
+#include "base/float_bits.h"
 
 #include <string.h>
 
@@ -13,8 +14,7 @@ typedef HV_ARRAY(uint64_t) hv_keys;
 
 static inline uint64_t hv_key(float distance, uint32_t value)
 {
-    uint32_t bits;
-    memcpy(&bits, &distance, sizeof bits);
+    uint32_t bits = hv_bits_of(distance);
     bits ^= -(bits >> 31) | 0x80000000u;
     return (uint64_t)bits << 32 | value;
 }
@@ -22,10 +22,7 @@ static inline uint64_t hv_key(float distance, uint32_t value)
 static inline float hv_key_distance(uint64_t key)
 {
     uint32_t bits = (uint32_t)(key >> 32);
-    float distance;
-    bits ^= ((bits >> 31) - 1) | 0x80000000u;
-    memcpy(&distance, &bits, sizeof distance);
-    return distance;
+    return hv_float_of(bits ^ (((bits >> 31) - 1) | 0x80000000u));
 }
 
 static inline uint32_t hv_key_value(uint64_t key)

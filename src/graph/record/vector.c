@@ -2,6 +2,7 @@
 #include "graph/record/vector.h"
 
 #include "base/error.h"
+#include "base/float_bits.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,29 +13,15 @@
 /* A stored vector's length may differ from the recorded one by one part in this many. */
 #define LENGTH_TOLERANCE 64
 
-static uint32_t bits_of(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static float float_of(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 /* Compares bit patterns, which puts NaN above infinity and lets the compiler vectorise. */
 static float largest_magnitude(const float *vector, size_t dim)
 {
     int32_t largest = 0;
     for (size_t i = 0; i < dim; i++) {
-        int32_t magnitude = (int32_t)(bits_of(vector[i]) & 0x7fffffffu);
+        int32_t magnitude = (int32_t)(hv_bits_of(vector[i]) & 0x7fffffffu);
         largest = magnitude > largest ? magnitude : largest;
     }
-    return float_of((uint32_t)largest);
+    return hv_float_of((uint32_t)largest);
 }
 
 static hopvec_status fail_component(const float *vector, float limit)
@@ -106,8 +93,8 @@ static double encode_split(const float *vector, size_t dim, uint16_t *halves, do
 {
     double error = 0;
     for (size_t i = 0; i < dim; i++) {
-        uint32_t bits = bits_of(vector[i]), upper = (bits + 0x8000u) & 0xffff0000u;
-        double difference = vector[i] - float_of(upper);
+        uint32_t bits = hv_bits_of(vector[i]), upper = (bits + 0x8000u) & 0xffff0000u;
+        double difference = vector[i] - hv_float_of(upper);
         halves[i] = (uint16_t)(upper >> 16);
         halves[dim + i] = (uint16_t)bits;
         error += difference * difference;
@@ -186,7 +173,7 @@ void hv_record_get_vector(const hv_layout *layout, const hv_record *record, floa
     if (layout->type == HOPVEC_VECTOR_F32) {
         for (size_t i = 0; i < dim; i++) {
             uint32_t lower = halves[dim + i];
-            vector[i] = float_of(((uint32_t)halves[i] << 16) + lower - ((lower & 0x8000u) << 1));
+            vector[i] = hv_float_of(((uint32_t)halves[i] << 16) + lower - ((lower & 0x8000u) << 1));
         }
     } else if (layout->type == HOPVEC_VECTOR_F16) {
         for (size_t i = 0; i < dim; i++)
@@ -200,7 +187,7 @@ void hv_record_get_vector(const hv_layout *layout, const hv_record *record, floa
 bool hv_record_same_vector(const hv_layout *layout, const hv_record *one, const hv_record *other)
 {
     return one->lost == other->lost && one->squared_norm == other->squared_norm &&
-           one->step == other->step && bits_of(one->least) == bits_of(other->least) &&
+           one->step == other->step && hv_bits_of(one->least) == hv_bits_of(other->least) &&
            memcmp(hv_part(one, layout->vector), hv_part(other, layout->vector),
                   layout->vector_bytes) == 0;
 }

@@ -2,8 +2,9 @@
  * that the compiler vectorises them. */
 #include "graph/update/select.h"
 
+#include "base/float_bits.h"
+
 #include <math.h>
-#include <string.h>
 
 #define FLOAT_FRACTION_BITS 23
 
@@ -16,9 +17,7 @@ bool hv_is_protected(const hv_nodes *nodes, uint32_t from, uint32_t to)
  * are left free for a position. */
 static inline int32_t magnitude(float value)
 {
-    int32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits & INT32_MAX & -HV_LINKS;
+    return (int32_t)(hv_bits_of(value) & INT32_MAX) & -HV_LINKS;
 }
 
 /* A link is the worse, the greater occlusion^4 * length is. But one that is barely occluded is
