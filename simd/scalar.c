@@ -4,7 +4,6 @@
 #include "elements.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Independent sums, which hide an add's latency and keep rounding errors small. */
 #define SUMS 8

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/float_bits.h"
 #include "base/little_endian.h"
 #include "formats/binary/npy_header.h"
 
@@ -68,13 +69,6 @@ static double extended_to_double(const unsigned char *bytes, element_type elemen
     return (double)value;
 }
 
-static double float_from_bits(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 static double load_number(const unsigned char *bytes, element_type element)
 {
     if (element.size > 8)
@@ -87,7 +81,7 @@ static double load_number(const unsigned char *bytes, element_type element)
     if (element.size == 2)
         return half_to_double(bits);
     if (element.size == 4)
-        return float_from_bits((uint32_t)bits);
+        return hv_float_of((uint32_t)bits);
     double value;
     memcpy(&value, &bits, sizeof value);
     return value;
@@ -176,7 +170,7 @@ static read_result next_vector(vector_reader *base, vector_row *row, data_error 
     bool is_plain = element.kind == 'f' && element.size == 4 && !element.big_endian;
     for (size_t i = 0; i < base->dim; i++) {
         const unsigned char *bytes = raw.first + i * raw.stride;
-        double value = is_plain ? float_from_bits(hv_load32(bytes)) : load_number(bytes, element);
+        double value = is_plain ? hv_float_of(hv_load32(bytes)) : load_number(bytes, element);
         if (!(fabs(value) <= FLT_MAX)) {
             const char *cause = isinf(value) ? "infinite" : "too large for a 32-bit float";
             data_error_set(error, "%s: row %" PRIu64 ": component %zu is %s", base->name,

@@ -1,6 +1,8 @@
 /* Cursors, and the radius search, which drains one. */
 #include "api/arguments.h"
 
+#include <string.h>
+
 #define RESULTS_PER_STEP 256
 
 struct hopvec_cursor {

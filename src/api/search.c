@@ -2,6 +2,8 @@
 #include "api/team.h"
 #include "graph/record/vector.h"
 
+#include <string.h>
+
 static hopvec_status read_k_options(const hopvec_search_options *given,
                                     hopvec_search_options *options)
 {

@@ -8,8 +8,6 @@
 #include "base/array.h"
 #include "base/float_bits.h"
 
-#include <string.h>
-
 typedef HV_ARRAY(uint64_t) hv_keys;
 
 static inline uint64_t hv_key(float distance, uint32_t value)

@@ -1,4 +1,5 @@
 /* Every kernel's distances and differences against double precision and the scalar kernel. */
+#include "base/float_bits.h"
 #include "fixtures.h"
 
 #include <float.h>
@@ -42,14 +43,11 @@ static float draw_element(sample *into, size_t at, float magnitude)
         return half_value(into->elements[at]);
     }
     float value = magnitude * random_float();
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
+    uint32_t bits = hv_bits_of(value);
     into->elements[at] = (uint16_t)((bits + 0x8000) >> 16);
     into->elements[into->dim + at] = (uint16_t)bits;
-    if (into->format == HV_FORMAT_UPPER) {
-        bits = (uint32_t)into->elements[at] << 16;
-        memcpy(&value, &bits, sizeof value);
-    }
+    if (into->format == HV_FORMAT_UPPER)
+        return hv_float_of((uint32_t)into->elements[at] << 16);
     return value;
 }
 

@@ -27,6 +27,7 @@
 #include "graph/update/tree.h"
 
 #include <math.h>
+#include <string.h>
 
 static hv_record *record_for(const hv_graph *graph, const hv_insertion *insertion, unsigned level)
 {
