@@ -14,7 +14,8 @@ hopvec_status hv_graph_init(hv_graph *graph, hopvec_cache *cache, hv_mutex *writ
     graph->stamp = hv_unique();
     HV_TRY(hv_nodes_init(&graph->nodes, graph->memory, writer, hv_entries_per_page(record_bytes)));
     if (graph->layout.bits)
-        HV_TRY(hv_rotation_init(&graph->rotation, graph->memory, graph->layout.bits, graph->seed));
+        HV_TRY(
+            hv_rotation_init(&graph->rotation, graph->memory, graph->layout.rotated, graph->seed));
     return hv_pool_attach(&graph->pool, cache, graph->memory, writer, record_bytes, source);
 }
 

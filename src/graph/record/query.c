@@ -7,10 +7,10 @@
 
 #include <string.h>
 
-/* A table has 16 bytes for each four components, so the tables are as large as the floats. */
+/* A table has 16 bytes for each four components, so the tables are no larger than the floats. */
 hopvec_status hv_tables_init(hv_tables *tables, const hv_layout *layout, hv_memory *memory)
 {
-    size_t bytes = layout->bits * sizeof(float);
+    size_t bytes = layout->rotated * sizeof(float);
     if (!bytes)
         return HOPVEC_OK;
     if (!(tables->rotated = hv_allocate(memory, 2, bytes)))

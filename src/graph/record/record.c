@@ -3,15 +3,27 @@
 
 #include "base/little_endian.h"
 #include "base/memory.h"
+#include "graph/record/rotation.h"
 #include "graph/tuning.h"
 
 #define FLOAT_PER_LINK (HV_LINKS * sizeof(float))
 
 _Static_assert(sizeof(hv_record) == 3 * (size_t)HV_RECORD_UNIT, "it is part of the file format");
 
-uint32_t hv_default_sketch_bits(uint32_t dim)
+uint32_t hv_full_sketch_bits(uint32_t dim)
 {
     return (uint32_t)hv_round_up(hv_max(dim, HV_MIN_SKETCH_BITS), HV_SKETCH_STEP);
+}
+
+uint32_t hv_default_sketch_bits(uint32_t dim)
+{
+    return hv_full_sketch_bits(dim);
+}
+
+static uint32_t rotated_components(uint32_t dim, uint32_t bits)
+{
+    size_t least = hv_max(hv_max(dim, bits), HV_LEAST_ROTATED);
+    return bits ? (uint32_t)hv_round_up(least, HV_SKETCH_STEP) : 0;
 }
 
 hv_layout hv_make_layout(uint32_t dim, hopvec_metric metric, hopvec_vector_type type, uint32_t bits)
@@ -27,6 +39,7 @@ hv_layout hv_make_layout(uint32_t dim, hopvec_metric metric, hopvec_vector_type 
     hv_layout layout = {
         .dim = dim,
         .bits = bits,
+        .rotated = rotated_components(dim, bits),
         .metric = metric,
         .rules = *hv_rules_of(metric),
         .type = type,

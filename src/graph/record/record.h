@@ -45,7 +45,8 @@ typedef struct hv_record {
 /* The shape of an index's records. */
 typedef struct hv_layout {
     uint32_t dim;
-    uint32_t bits; /* In a sketch; 0 without sketches. */
+    uint32_t bits;    /* In a sketch; 0 without sketches. */
+    uint32_t rotated; /* The components of a rotated vector. A sketch has the first `bits`. */
     hopvec_metric metric;
     hv_metric_rules rules;
     hopvec_vector_type type;
@@ -64,7 +65,11 @@ typedef struct hv_layout {
     size_t bytes;
 } hv_layout;
 
+/* The longest sketch that may be asked for: one bit a dimension, and at least 256. */
+uint32_t hv_full_sketch_bits(uint32_t dim);
 uint32_t hv_default_sketch_bits(uint32_t dim);
+
+/* `bits` is a multiple of HV_SKETCH_STEP. */
 hv_layout hv_make_layout(uint32_t dim, hopvec_metric metric, hopvec_vector_type type,
                          uint32_t bits);
 
