@@ -148,6 +148,11 @@ typedef struct hopvec_options {
     const char *kernel;                /* A name from hopvec_kernel_name(); NULL for the best. */
     const hopvec_allocator *allocator; /* NULL for the C library's. */
     const hopvec_store *store;         /* The host's storage, in place of a path. */
+
+    /* Stored in the index, and checked by hopvec_open() like `dim`. The length of a link's sketch:
+     * a multiple of 32 from 64 to `dim` rounded up, or to 256 if that is more. Fewer bits make
+     * smaller records and coarser estimates. The default depends on `dim`. */
+    uint64_t sketch_bits;
 } hopvec_options;
 #define HOPVEC_OPTIONS_INIT HOPVEC_STRUCT_INIT(hopvec_options)
 
@@ -382,6 +387,8 @@ typedef struct hopvec_stats {
     uint64_t searches;
     uint64_t hops;       /* Records that those searches expanded. */
     uint64_t bytes_read; /* Bytes of records that they looked at. */
+
+    uint64_t sketch_bits; /* 0 without sketches. */
 } hopvec_stats;
 #define HOPVEC_STATS_INIT HOPVEC_STRUCT_INIT(hopvec_stats)
 

@@ -125,6 +125,7 @@ hopvec_status hopvec_get_stats(hopvec_index *index, hopvec_stats *stats)
         .searches = graph->totals.searches,
         .hops = graph->totals.hops,
         .bytes_read = graph->totals.bytes_read,
+        .sketch_bits = graph->layout.bits,
     };
     hv_leave(index);
     return hv_write_struct(stats, &value, sizeof value, "hopvec_stats");

@@ -6,6 +6,7 @@
 #include "persist/blobs.h"
 #include "persist/load.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static hopvec_status find_kernels(const char *name, const hv_kernels **kernels)
@@ -87,6 +88,20 @@ static hopvec_status start_graph(hopvec_index *index)
     return HOPVEC_OK;
 }
 
+static hopvec_status check_sketch_bits(const hopvec_options *options)
+{
+    uint64_t bits = options->sketch_bits;
+    uint32_t most = hv_full_sketch_bits(options->dim);
+    if (bits && options->no_sketches)
+        return HV_FAIL(HOPVEC_INVALID, "sketch_bits is %" PRIu64 ", but sketches are off", bits);
+    if (bits && (bits < HV_LEAST_SKETCH_BITS || bits > most || bits % HV_SKETCH_STEP))
+        return HV_FAIL(HOPVEC_INVALID,
+                       "sketch_bits is %" PRIu64
+                       ", but at %u dimensions must be a multiple of %d from %d to %u",
+                       bits, options->dim, HV_SKETCH_STEP, HV_LEAST_SKETCH_BITS, most);
+    return HOPVEC_OK;
+}
+
 static hopvec_status check_new_options(const hopvec_options *options)
 {
     if (options->dim < 1 || options->dim > HOPVEC_MAX_DIM)
@@ -102,7 +117,7 @@ static hopvec_status check_new_options(const hopvec_options *options)
                        options->ef_construction, HOPVEC_MAX_EF_CONSTRUCTION);
     if (options->read_only)
         return HV_FAIL(HOPVEC_INVALID, "a new index cannot be read-only");
-    return HOPVEC_OK;
+    return check_sketch_bits(options);
 }
 
 hopvec_status hv_start_new(const char *path, const hopvec_options *options, uint32_t sketch_bits,
@@ -130,7 +145,9 @@ hopvec_status hv_start_new(const char *path, const hopvec_options *options, uint
 
 static hopvec_status create(const char *path, const hopvec_options *options, hopvec_index **result)
 {
-    uint32_t sketch_bits = options->no_sketches ? 0 : hv_default_sketch_bits(options->dim);
+    uint32_t sketch_bits = (uint32_t)options->sketch_bits;
+    if (!sketch_bits && !options->no_sketches)
+        sketch_bits = hv_default_sketch_bits(options->dim);
     HV_TRY(hv_start_new(path, options, sketch_bits, NULL, result));
     return hopvec_commit(*result, NULL, 0);
 }
@@ -146,6 +163,9 @@ static hopvec_status check_expected(const hopvec_index *index, const hopvec_opti
         return HV_FAIL(HOPVEC_INVALID, "%s: has the metric %s, but %s was asked for",
                        index->graph.name, hopvec_metric_name((hopvec_metric)meta->metric),
                        wanted ? wanted : "another");
+    if (options->sketch_bits && options->sketch_bits != meta->bits)
+        return HV_FAIL(HOPVEC_INVALID, "%s: has sketch_bits %u, but %" PRIu64 " were asked for",
+                       index->graph.name, meta->bits, options->sketch_bits);
     return HOPVEC_OK;
 }
 

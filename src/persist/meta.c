@@ -25,13 +25,24 @@ enum {
     AT_USER_DATA = 80
 };
 
-#define LEAST_STORED_BITS 128 /* The shortest Hadamard transform of the kernels. */
+/* Sketches have fewer bits than the rotation has components. */
+#define FEATURE_SHORT_SKETCHES 1u
+#define KNOWN_FEATURES FEATURE_SHORT_SKETCHES
+
+#define LEAST_PLAIN_BITS 128 /* Without that feature. */
+
+/* Only those that it needs, so that earlier releases read every index that they can. */
+static uint32_t required_features(const hv_meta *meta)
+{
+    bool is_short = meta->bits && (meta->bits < meta->dim || meta->bits < LEAST_PLAIN_BITS);
+    return is_short ? FEATURE_SHORT_SKETCHES : 0;
+}
 
 hopvec_status hv_put_meta(hv_storage *storage, const hv_meta *meta)
 {
     uint8_t blob[AT_USER_DATA + HOPVEC_MAX_USER_DATA];
     hv_store32(blob + AT_VERSION, HOPVEC_FORMAT_VERSION);
-    hv_store32(blob + AT_REQUIRED_FEATURES, 0);
+    hv_store32(blob + AT_REQUIRED_FEATURES, required_features(meta));
     hv_store32(blob + AT_DIM, meta->dim);
     hv_store32(blob + AT_METRIC, meta->metric);
     hv_store32(blob + AT_VECTOR_TYPE, meta->vector_type);
@@ -51,8 +62,8 @@ hopvec_status hv_put_meta(hv_storage *storage, const hv_meta *meta)
 
 static bool is_possible(const hv_meta *meta)
 {
-    bool sketches_fit = meta->bits >= meta->dim && meta->bits >= LEAST_STORED_BITS &&
-                        meta->bits <= HOPVEC_MAX_DIM + 1 && meta->bits % HV_SKETCH_STEP == 0;
+    bool sketches_fit = meta->bits >= HV_LEAST_SKETCH_BITS && meta->bits <= HOPVEC_MAX_DIM + 1 &&
+                        meta->bits % HV_SKETCH_STEP == 0;
     return meta->dim >= 1 && meta->dim <= HOPVEC_MAX_DIM &&
            hv_rules_of((hopvec_metric)meta->metric) && meta->vector_type <= HOPVEC_VECTOR_I8 &&
            (meta->bits == 0 || sketches_fit) && meta->ef_construction >= 1 &&
@@ -66,11 +77,12 @@ static hopvec_status decode(const char *name, const uint8_t *blob, size_t size, 
 {
     uint32_t version = hv_load32(blob + AT_VERSION);
     uint32_t features = hv_load32(blob + AT_REQUIRED_FEATURES);
-    if (version > HOPVEC_FORMAT_VERSION || features)
+    if (version > HOPVEC_FORMAT_VERSION || features & ~KNOWN_FEATURES)
         return HV_FAIL(HOPVEC_NEWER_FORMAT,
                        "%s: has format version %u with features 0x%x, but hopvec %s reads up to "
-                       "version %d with none",
-                       name, version, features, HOPVEC_VERSION, HOPVEC_FORMAT_VERSION);
+                       "version %d with 0x%x",
+                       name, version, features, HOPVEC_VERSION, HOPVEC_FORMAT_VERSION,
+                       KNOWN_FEATURES);
     meta->dim = hv_load32(blob + AT_DIM);
     meta->metric = hv_load32(blob + AT_METRIC);
     meta->vector_type = hv_load32(blob + AT_VECTOR_TYPE);
@@ -85,7 +97,8 @@ static hopvec_status decode(const char *name, const uint8_t *blob, size_t size, 
     meta->stamp = hv_load64(blob + AT_STAMP);
     meta->page_sum = hv_load64(blob + AT_PAGE_SUM);
     if (version == 0 || meta->user_data.size > HOPVEC_MAX_USER_DATA ||
-        AT_USER_DATA + meta->user_data.size > size || !is_possible(meta))
+        AT_USER_DATA + meta->user_data.size > size || !is_possible(meta) ||
+        features != required_features(meta))
         return HV_FAIL(HOPVEC_CORRUPT, "%s: the metadata is impossible", name);
     memcpy(meta->user_data.bytes, blob + AT_USER_DATA, meta->user_data.size);
     return HOPVEC_OK;

@@ -4,6 +4,8 @@
 
 #include "persist/storage.h"
 
+#define HV_LEAST_SKETCH_BITS 64 /* The shortest sketch that the format allows. */
+
 typedef struct hv_user_data {
     size_t size;
     uint8_t bytes[HOPVEC_MAX_USER_DATA];

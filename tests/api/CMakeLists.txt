@@ -1,4 +1,4 @@
-foreach(name model host_store allocator cancel hard_cases)
+foreach(name model host_store allocator cancel hard_cases sketch_bits)
   hopvec_add_test(test_api_${name} SOURCES test_${name}.c LIBRARIES hopvec_support LABELS api)
 endforeach()
 foreach(name threads moves)

@@ -69,6 +69,7 @@ class Handle:
         metric: str | None,
         vector_type: str | None,
         sketches: bool,
+        sketch_bits: int,
         ef_construction: int,
         seed: int,
         cache: object,

@@ -37,3 +37,5 @@ class Stats:
     searches: int
     hops: int  # Records that those searches expanded.
     bytes_read: int  # Bytes of records that they looked at.
+
+    sketch_bits: int = 0  # 0 without sketches.

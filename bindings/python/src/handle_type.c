@@ -29,11 +29,11 @@ static PyObject *handle_open(handle_object *self, PyObject *args)
     int create, sketches, read_only;
     const char *metric, *vector_type, *pages;
     PyObject *path, *cache;
-    unsigned long long seed;
+    unsigned long long sketch_bits, seed;
     Py_ssize_t cache_bytes;
-    if (!PyArg_ParseTuple(args, "pOIzzpIKOnspz:Index", &create, &path, &options.dim, &metric,
-                          &vector_type, &sketches, &options.ef_construction, &seed, &cache,
-                          &cache_bytes, &pages, &read_only, &options.kernel))
+    if (!PyArg_ParseTuple(args, "pOIzzpKIKOnspz:Index", &create, &path, &options.dim, &metric,
+                          &vector_type, &sketches, &sketch_bits, &options.ef_construction, &seed,
+                          &cache, &cache_bytes, &pages, &read_only, &options.kernel))
         return NULL;
     char *file = NULL;
     if (path != Py_None && PyBytes_AsStringAndSize(path, &file, NULL) != 0)
@@ -44,6 +44,7 @@ static PyObject *handle_open(handle_object *self, PyObject *args)
     if (self->index || self->users > 0)
         return PyErr_Format(PyExc_RuntimeError, "the index is already open");
     options.no_sketches = !sketches;
+    options.sketch_bits = sketch_bits;
     options.seed = seed;
     options.cache_bytes = (size_t)cache_bytes;
     options.read_only = read_only;
@@ -324,7 +325,7 @@ static PyObject *handle_stats(handle_object *self, PyObject *Py_UNUSED(args))
         !call_end(&call, hopvec_get_stats(self->index, &stats)))
         return NULL;
     return Py_BuildValue(
-        "{ss ss ss sO sO sO sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK}",
+        "{ss ss ss sO sO sO sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK}",
         "metric", hopvec_metric_name(stats.metric), "vector_type",
         hopvec_vector_type_name(stats.vector_type), "kernel", stats.kernel, "sketches",
         TRUTH(!stats.no_sketches), "read_only", TRUTH(stats.read_only), "uncommitted",
@@ -332,7 +333,8 @@ static PyObject *handle_stats(handle_object *self, PyObject *Py_UNUSED(args))
         NUMBER(seed), NUMBER(count), NUMBER(records), NUMBER(removed_records), NUMBER(record_bytes),
         NUMBER(levels), NUMBER(file_bytes), NUMBER(cache_bytes), NUMBER(cache_used_bytes),
         NUMBER(full_cache_bytes), NUMBER(overhead_bytes), NUMBER(page_bytes), NUMBER(hits),
-        NUMBER(misses), NUMBER(evictions), NUMBER(searches), NUMBER(hops), NUMBER(bytes_read));
+        NUMBER(misses), NUMBER(evictions), NUMBER(searches), NUMBER(hops), NUMBER(bytes_read),
+        NUMBER(sketch_bits));
 }
 
 static PyObject *handle_dim(PyObject *object, void *Py_UNUSED(closure))
