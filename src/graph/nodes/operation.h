@@ -15,6 +15,7 @@ typedef struct hv_operation {
     hv_memory *memory;     /* For its scratch. */
     bool answers_query;    /* So it must not pass over a lost vector, as an insert may. */
     uint32_t damaged_node; /* The last whose record it could not read, or HV_NONE. */
+    uint32_t hidden;       /* An owner whose vector its searches must not see, or HV_NONE. */
     hv_counts counts;
 
     /* Lets a long search be cancelled. It keeps reporting the same `done` and `total`. */
@@ -24,7 +25,8 @@ typedef struct hv_operation {
 
 static inline hv_operation hv_operation_on(hv_graph *graph, hv_memory *memory)
 {
-    return (hv_operation){.graph = graph, .memory = memory, .damaged_node = HV_NONE};
+    return (hv_operation){
+        .graph = graph, .memory = memory, .damaged_node = HV_NONE, .hidden = HV_NONE};
 }
 
 /* Each adds counts to the graph's totals: those of one search, and at the end the cache's hits. */

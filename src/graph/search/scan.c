@@ -96,8 +96,8 @@ static bool is_excepted(const scan_pass *pass, uint64_t id)
 
 static hopvec_status consider(scan_pass *pass, match found)
 {
-    bool wanted = found.owner != HV_NONE && !is_excepted(pass, found.id) &&
-                  hv_filter_passes(pass->filter, found.id);
+    bool wanted = found.owner != HV_NONE && found.owner != pass->scan->op->hidden &&
+                  !is_excepted(pass, found.id) && hv_filter_passes(pass->filter, found.id);
     return wanted ? advance(pass, found) : HOPVEC_OK;
 }
 

@@ -78,6 +78,24 @@ static void push_one(hv_walk *walk, float distance, uint32_t node)
     hv_frontier_push(&walk->frontier, distance, node);
 }
 
+/* Marks the hidden vector's nodes as visited, on every level. */
+static hopvec_status hide(hv_walk *walk)
+{
+    hv_operation *op = walk->op;
+    uint32_t node = op->hidden;
+    for (unsigned level = 0; level <= HV_MAX_LEVEL && node != HV_NONE; level++) {
+        hv_pin pin;
+        HV_TRY(hv_visited_reserve(&walk->visited, op->memory, 1));
+        HV_TRY(hv_pin_if_present(op, node, HV_ACCESS_NORMAL, &pin));
+        if (!hv_pinned(&pin))
+            break;
+        hv_visited_add(&walk->visited, node);
+        node = hv_pinned(&pin)->up;
+        hv_unpin(op, &pin);
+    }
+    return HOPVEC_OK;
+}
+
 hopvec_status hv_walk_begin(hv_walk *walk, unsigned level, size_t ef, hv_walk_kind kind)
 {
     const hv_graph *graph = walk->op->graph;
@@ -92,6 +110,7 @@ hopvec_status hv_walk_begin(hv_walk *walk, unsigned level, size_t ef, hv_walk_ki
     HV_TRY(hv_visited_reset(&walk->visited, walk->op->memory,
                             hv_min(visits, HV_MAX_EXPECTED_VISITS),
                             kind == HV_WALK_ENDLESS || graph->exact_visited));
+    HV_TRY(hide(walk));
     HV_TRY(make_room(walk));
     push_one(walk, 0, graph->entry);
     return HOPVEC_OK;
