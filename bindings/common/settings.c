@@ -9,6 +9,7 @@ typedef enum setting {
     SETTING_METRIC,
     SETTING_VECTOR_TYPE,
     SETTING_SKETCHES,
+    SETTING_SKETCH_BITS,
     SETTING_EF_CONSTRUCTION,
     SETTING_SEED,
     SETTING_CACHE_BYTES,
@@ -24,6 +25,7 @@ static const struct {
     [SETTING_METRIC] = {"metric", "l2, cosine or ip"},
     [SETTING_VECTOR_TYPE] = {"vector_type", "f32, f16 or i8"},
     [SETTING_SKETCHES] = {"sketches", "on or off"},
+    [SETTING_SKETCH_BITS] = {"sketch_bits", "a multiple of 32, from 64"},
     [SETTING_EF_CONSTRUCTION] = {"ef_construction", "a whole number from 1 to 4096"},
     [SETTING_SEED] = {"seed", "a whole number"},
     [SETTING_CACHE_BYTES] = {"cache_bytes", "a size such as 64M"},
@@ -78,6 +80,8 @@ static bool read_value(setting which, span value, hopvec_options *options, sql_e
             span_equals(value, "off") || span_equals(value, "false") || span_equals(value, "0");
         return options->no_sketches || span_equals(value, "on") || span_equals(value, "true") ||
                span_equals(value, "1");
+    case SETTING_SKETCH_BITS:
+        return number_parse_whole(value, &options->sketch_bits);
     case SETTING_EF_CONSTRUCTION:
         return read_count(value, HOPVEC_MAX_EF_CONSTRUCTION, &options->ef_construction);
     case SETTING_SEED:
@@ -107,8 +111,8 @@ static bool read_setting(span text, sql_settings *settings, sql_error *error)
                         sql_quote(value).text);
     }
     return sql_fail(error,
-                    "unknown setting %s: use dim, metric, vector_type, sketches, ef_construction, "
-                    "seed, cache_bytes or pages",
+                    "unknown setting %s: use dim, metric, vector_type, sketches, sketch_bits, "
+                    "ef_construction, seed, cache_bytes or pages",
                     sql_quote(name).text);
 }
 

@@ -21,6 +21,7 @@ hopvec_status sql_write_stats(hopvec_index *index, char json[SQL_STATS_BYTES])
         uint64_t value;
     } numbers[] = {
         {"dim", stats.dim},
+        {"sketch_bits", stats.sketch_bits},
         {"ef_construction", stats.ef_construction},
         {"format_version", stats.format_version},
         {"seed", stats.seed},

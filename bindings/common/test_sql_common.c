@@ -161,6 +161,7 @@ static void bad_settings_name_their_fault(void **state)
         {"m=16", "unknown setting 'm'"},
         {"metric=a_name_too_long_for_any_buffer_at_all", "l2, cosine or ip"},
         {"sketches=maybe", "on or off"},
+        {"sketch_bits=half", "a multiple of 32"},
         {"seed=18446744073709551616", "a whole number"},
         {"cache_bytes=0.5", "a size such as 64M"},
         {"cache_bytes=99999999999T", "a size such as 64M"},

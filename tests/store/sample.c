@@ -11,11 +11,16 @@
 
 hopvec_options sample_options(unsigned kind)
 {
-    static const hopvec_options kinds[SAMPLE_KINDS] = {
+    static const hopvec_options kinds[SAMPLE_KINDS + SHORT_SAMPLE_KINDS] = {
         {.dim = 5, .metric = HOPVEC_METRIC_L2, .no_sketches = true, .seed = 1},
         {.dim = 24, .metric = HOPVEC_METRIC_L2, .seed = 7},
         {.dim = 17, .metric = HOPVEC_METRIC_COSINE, .vector_type = HOPVEC_VECTOR_F16},
         {.dim = 12, .metric = HOPVEC_METRIC_IP, .vector_type = HOPVEC_VECTOR_I8},
+        {.dim = 20, .metric = HOPVEC_METRIC_L2, .seed = 3, .sketch_bits = 64},
+        {.dim = 150,
+         .metric = HOPVEC_METRIC_L2,
+         .vector_type = HOPVEC_VECTOR_I8,
+         .sketch_bits = 96},
     };
     hopvec_options options = kinds[kind];
     options.struct_size = sizeof options;

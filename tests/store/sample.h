@@ -5,6 +5,7 @@
 #include "support/contents.h"
 
 #define SAMPLE_KINDS 4
+#define SHORT_SAMPLE_KINDS 2 /* These follow the others, and have short sketches. */
 #define SAMPLE_IDS 48
 
 /* Between them: every metric and vector type, with and without sketches. */

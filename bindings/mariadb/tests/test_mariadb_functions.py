@@ -63,6 +63,15 @@ def test_settings(sql, vector_type, sketches):
     sql.fails("zero", "SELECT hopvec_add('w', 1, %s)", bytes(256))
 
 
+def test_short_sketches(sql):
+    sql.fails("from 64 to 256", "SELECT hopvec_create('w', 'dim=200, sketch_bits=100')")
+    sql("SELECT hopvec_create('w', 'dim=200, sketch_bits=96')")
+    sql.make_docs(range(50), 200)
+    sql("SELECT hopvec_load('w', id, embedding) FROM docs")
+    assert sql.json("SELECT hopvec_stats('w')")["sketch_bits"] == 96
+    assert sql.search(vector(7, 200), 1, "w") == [7]
+
+
 def test_search(sql):
     sql.make_docs(range(5000))
     assert sql.one("SELECT hopvec_load('v', id, embedding, 2) FROM docs") == 5000

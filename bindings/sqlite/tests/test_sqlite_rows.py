@@ -55,12 +55,25 @@ def test_settings_last(db, path, metric, vector_type, sketches):
     assert distance == pytest.approx(-square if metric == "ip" else 0, abs=0.2)
 
 
+def test_short_sketches_last(db, path):
+    db.execute("CREATE VIRTUAL TABLE t USING hopvec(dim=200, sketch_bits=96)")
+    fill(db, range(40), "t", 200)
+    again = connect(path)
+    fill(again, range(40, 50), "t", 200)
+    for connection in db, again:
+        assert stats(connection, "t").items() >= {"sketch_bits": 96, "count": 50}.items()
+        nearest = "SELECT rowid FROM t WHERE vector MATCH ? LIMIT 1"
+        assert rows(connection, nearest, vector(45, 200)) == [(45,)]
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ("", "dim is required"),
         ("dim=16384", "from 1 to 16383, not '16384'"),
         ("dim=2, metric=manhattan", "l2, cosine or ip, not 'manhattan'"),
+        ("dim=2, sketch_bits=288", "multiple of 32 from 64 to 256"),
+        ("dim=2, sketch_bits=64, sketches=off", "sketches are off"),
         ("dim=2, m=16", "unknown setting 'm'"),
         ("embedding float[2]", "such as dim=768"),
         ("dim=2, cache_bytes=5", "cache"),
