@@ -5,7 +5,8 @@ target_link_libraries(hopvec_cli_support PRIVATE hopvec_warnings
                       PUBLIC hopvec_formats hopvec_static)
 
 # The commands are a library so that tests can run them under an emulator, which cannot exec.
-add_library(hopvec_commands STATIC change.c cli.c command.c damage.c export.c inspect.c search.c)
+add_library(hopvec_commands STATIC
+  change.c cli.c command.c damage.c export.c inspect.c search.c tune.c)
 target_link_libraries(hopvec_commands PRIVATE hopvec_warnings PUBLIC hopvec_cli_support)
 
 add_executable(hopvec_cli main.c)

@@ -12,8 +12,10 @@
 #include "cli/export.h"
 #include "cli/inspect.h"
 #include "cli/search.h"
+#include "cli/tune.h"
 
 #define DEFAULT_K 10
+#define DEFAULT_RECALL 0.95
 #define EXIT_SIGNAL_BASE 128
 
 enum {
@@ -22,9 +24,10 @@ enum {
     REMOVE = 4,
     SEARCH = 8,
     EXPORT = 16,
-    OTHER = 32,
-    READS_VECTORS = BUILD | ADD | SEARCH,
-    ALL = 63
+    TUNE = 32,
+    OTHER = 64,
+    READS_VECTORS = BUILD | ADD | SEARCH | TUNE,
+    ALL = 127
 };
 
 typedef struct command_entry {
@@ -52,6 +55,10 @@ static const command_entry commands[] = {
      "QUERIES is a file, or one vector such as '[0.1,0.2,0.3]'. The output has the\n"
      "tab-separated columns query, rank, id and distance; --json prints a line a "
      "query.\n" VECTOR_FILES},
+    {"tune", "INDEX [QUERIES]", 1, 2, TUNE, command_tune,
+     "find the least ef for a recall, or the recall of an ef",
+     "It measures against exact search. Without QUERIES it uses stored vectors, each hidden\n"
+     "from its own search; they say nothing about queries of another kind.\n" VECTOR_FILES},
     {"export", "INDEX VECTORS", 2, 2, EXPORT, command_export, "write the vectors to a file",
      "Rows are in the order of their ids. Only the text formats hold the ids too.\n" VECTOR_FILES},
     {"info", "INDEX", 1, 1, OTHER, command_info, "print an index's options and sizes", ""},
@@ -79,6 +86,17 @@ static const option options[] = {
     {"--exact", NULL, OPTION_FLAG, FIELD(exact), 0, 0, SEARCH, "measure every vector"},
     {"--radius", "DISTANCE", OPTION_REAL, FIELD(radius), 0, 0, SEARCH, "only results this near"},
     {"--allow", "FILE", OPTION_TEXT, FIELD(allow), 0, 0, SEARCH, "only these ids, one a line"},
+    {.help = "Measuring"},
+    {"--recall", "SHARE", OPTION_REAL, FIELD(recall), 0, 0, TUNE,
+     "the recall to reach (default 0.95)"},
+    {"--max-ef", "N", OPTION_NUMBER, FIELD(max_ef), 1, HOPVEC_MAX_EF, TUNE, "try no greater ef"},
+    {"--ef", "N", OPTION_NUMBER, FIELD(ef), 1, HOPVEC_MAX_EF, TUNE,
+     "only measure the recall of this ef"},
+    {"-k", "N", OPTION_NUMBER, FIELD(k), 1, HOPVEC_MAX_VECTORS, TUNE,
+     "results a query (default 10)"},
+    {"--samples", "N", OPTION_NUMBER, FIELD(samples), 1, HOPVEC_MAX_VECTORS, TUNE,
+     "stored vectors to use without QUERIES (default 1000)"},
+    {"--seed", "N", OPTION_NUMBER, FIELD(sample_seed), 0, UINT64_MAX, TUNE, "chooses them"},
     {.help = "Ids"},
     {"--ids", "FILE", OPTION_TEXT, FIELD(ids), 0, 0, BUILD | ADD,
      "each row's id: text with one a line, .npy or .ibin"},
@@ -101,12 +119,12 @@ static const option options[] = {
     {"--decimal", "point|comma", OPTION_CHOICE, FIELD(decimal), 0, 0, READS_VECTORS,
      "the decimal mark"},
     {.help = "General"},
-    {"--metric", "l2|cosine|ip", OPTION_CHOICE, INDEX_FIELD(metric), 0, 0, ADD | SEARCH,
+    {"--metric", "l2|cosine|ip", OPTION_CHOICE, INDEX_FIELD(metric), 0, 0, ADD | SEARCH | TUNE,
      "refuse an index with another metric"},
     {"--user-data", "TEXT", OPTION_TEXT, FIELD(user_data), 0, 0, BUILD | ADD | REMOVE,
      "stored with the commit, such as the model's name"},
     {"--threads", "N", OPTION_NUMBER, INDEX_FIELD(threads), 1, HOPVEC_MAX_THREADS, ALL,
-     "for adds, searches and salvage (default one a processor)"},
+     "for adds, searches, tune and salvage (default one a processor)"},
     HANDLE_OPTIONS(ALL),
     {"--json", NULL, OPTION_FLAG, FIELD(json), 0, 0, ALL, "print the results as JSON"},
     {"--quiet", NULL, OPTION_FLAG, FIELD(quiet), 0, 0, ALL, "no progress and no remarks"},
@@ -142,6 +160,24 @@ static const command_entry *find_command(const char *name)
     return NULL;
 }
 
+static bool check_tune_options(command *self)
+{
+    bool has_queries = self->operand_count > 1;
+    if (self->ef && (!isnan(self->recall) || self->max_ef))
+        return data_fail(&self->error, "--ef measures one ef, so it takes no --recall or --max-ef");
+    if (isnan(self->recall))
+        self->recall = DEFAULT_RECALL;
+    if (self->recall <= 0 || self->recall > 1)
+        return data_fail(&self->error, "--recall takes a number above 0 and at most 1, not %g",
+                         self->recall);
+    if (has_queries && (self->samples || self->sample_seed))
+        return data_fail(&self->error, "give QUERIES, or --samples and --seed, not both");
+    if (!has_queries &&
+        (self->format || self->id_column || self->columns || self->header || self->decimal))
+        return data_fail(&self->error, "an option describes a file of vectors, but none is given");
+    return true;
+}
+
 static bool parse_command(const command_entry *entry, command *self)
 {
     option_table table = {options, COUNT_OF(options), entry->bit};
@@ -156,6 +192,8 @@ static bool parse_command(const command_entry *entry, command *self)
         return data_fail(&self->error, "--user-data takes at most %u bytes", HOPVEC_MAX_USER_DATA);
     if (entry->bit == REMOVE && self->operand_count == 1 && !self->ids)
         return data_fail(&self->error, "remove needs ids: as arguments, or with --ids FILE");
+    if (entry->bit == TUNE && !check_tune_options(self))
+        return false;
     if (self->k == 0)
         self->k = isnan(self->radius) ? DEFAULT_K : HOPVEC_MAX_VECTORS;
     self->out.is_json = self->json;
@@ -168,7 +206,7 @@ static int run_command(const command_entry *entry, char **arguments, size_t coun
         print_command_help(entry);
         return EXIT_SUCCESS;
     }
-    command self = {.operands = arguments, .operand_count = count, .radius = NAN};
+    command self = {.operands = arguments, .operand_count = count, .radius = NAN, .recall = NAN};
     if (!parse_command(entry, &self)) {
         (void)fprintf(stderr, "hopvec: %s\nTry 'hopvec %s --help'.\n", self.error.message,
                       entry->name);

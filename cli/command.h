@@ -11,8 +11,8 @@ typedef struct command {
     index_settings index; /* First, for the shared options. */
     const char *format, *id_column, *columns, *header, *decimal;
     const char *ids, *first_id, *allow, *user_data;
-    uint64_t k, ef;
-    double radius; /* NaN if not given. */
+    uint64_t k, ef, max_ef, samples, sample_seed;
+    double radius, recall; /* NaN if not given. */
     bool exact, json, quiet, force;
 
     char **operands;

@@ -14,6 +14,7 @@ static void report_info(report *out, const hopvec_stats *stats)
     report_text(out, "metric", hopvec_metric_name(stats->metric));
     report_text(out, "vector_type", hopvec_vector_type_name(stats->vector_type));
     report_flag(out, "sketches", !stats->no_sketches);
+    report_count(out, "sketch_bits", stats->sketch_bits);
     report_count(out, "ef_construction", stats->ef_construction);
     report_count(out, "seed", stats->seed);
     report_count(out, "levels", stats->levels);

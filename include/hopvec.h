@@ -58,6 +58,7 @@ extern "C" {
 
 #define HOPVEC_DEFAULT_EF 64
 #define HOPVEC_DEFAULT_EF_CONSTRUCTION 36
+#define HOPVEC_DEFAULT_RECALL_SAMPLES 1000
 
 #define HOPVEC_MAX_DIM 16383
 #define HOPVEC_MAX_VECTORS 2000000000u
@@ -181,7 +182,7 @@ typedef void (*hopvec_damage_fn)(void *context, const uint64_t *id, const char *
 
 typedef struct hopvec_job {
     size_t struct_size;
-    /* For salvage and the add and search batches; 0 means 1. If a thread cannot be started, the
+    /* For batches, salvage and measuring recall; 0 means 1. If a thread cannot be started, the
      * work goes on with fewer. An index in a host's store uses only the calling thread. */
     uint32_t threads;
     hopvec_progress_fn progress;
@@ -269,6 +270,45 @@ HOPVEC_API hopvec_status hopvec_cursor_next(hopvec_cursor *cursor, size_t capaci
                                             float *distances, size_t *found);
 
 HOPVEC_API void hopvec_cursor_close(hopvec_cursor *cursor);
+
+/* ---- Measuring recall ------------------------------------------------------------------------ */
+
+/* Recall is the share of each query's k nearest ids that a search finds; one that ties with the kth
+ * counts. Where there are fewer than k, all are sought. Both calls make one exact search a query.
+ * Searches go on meanwhile, and writes wait. An index with nothing to find is HOPVEC_INVALID. */
+
+typedef struct hopvec_recall_options {
+    size_t struct_size;
+    /* Without queries, and with a `dim` of 0, a sample of the distinct stored vectors serves. Each
+     * is hidden, with all its ids, from its own search. That says nothing about queries of another
+     * kind, such as a model's hidden states against its output layer. */
+    const float *queries;
+    size_t dim;
+    size_t count;  /* The rows of `queries`; or the sample's size, at most all. */
+    uint64_t seed; /* Chooses the sample. */
+} hopvec_recall_options;
+#define HOPVEC_RECALL_OPTIONS_INIT HOPVEC_STRUCT_INIT(hopvec_recall_options)
+
+typedef struct hopvec_recall_stats {
+    size_t struct_size;
+    double recall;
+    double standard_error; /* Of `recall`, from the spread among the queries; NaN with one. */
+    uint64_t ef;
+    uint64_t queries;
+} hopvec_recall_stats;
+#define HOPVEC_RECALL_STATS_INIT HOPVEC_STRUCT_INIT(hopvec_recall_stats)
+
+/* Measures the recall of searches with `ef`, or with 0 the default. */
+HOPVEC_API hopvec_status hopvec_recall(hopvec_index *index, uint32_t ef, size_t k,
+                                       const hopvec_recall_options *options, const hopvec_job *job,
+                                       hopvec_recall_stats *stats);
+
+/* Finds, by bisection, the least ef that gives `recall`, which is above 0 and at most 1. It tries
+ * none above the number of ids, or above `max_ef` unless that is 0. If the greatest falls short,
+ * it returns HOPVEC_UNSUPPORTED, with that one's figures in `stats`. */
+HOPVEC_API hopvec_status hopvec_tune(hopvec_index *index, double recall, uint32_t max_ef, size_t k,
+                                     const hopvec_recall_options *options, const hopvec_job *job,
+                                     hopvec_recall_stats *stats);
 
 /* ---- Reading vectors ------------------------------------------------------------------------- */
 

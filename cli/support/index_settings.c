@@ -22,6 +22,7 @@ hopvec_options index_settings_options(const index_settings *settings)
         hopvec_parse_pages(settings->pages, &options.pages);
     options.kernel = settings->kernel;
     options.no_sketches = settings->no_sketches;
+    options.sketch_bits = settings->sketch_bits;
     options.ef_construction = (uint32_t)settings->ef_construction;
     options.seed = settings->seed;
     options.cache_bytes = (size_t)settings->cache_bytes;

@@ -9,7 +9,7 @@
 typedef struct index_settings {
     const char *metric, *vector_type, *pages, *kernel;
     bool no_sketches;
-    uint64_t ef_construction, seed, cache_bytes, threads;
+    uint64_t sketch_bits, ef_construction, seed, cache_bytes, threads;
 } index_settings;
 
 /* Entries of an option table, for a settings struct whose first member is an index_settings. */
@@ -22,6 +22,8 @@ typedef struct index_settings {
      "how vectors are stored (default f32, which is exact)"},                                      \
     {"--no-sketches", NULL, OPTION_FLAG, INDEX_FIELD(no_sketches), 0, 0, commands,                 \
      "smaller records and slower searches"},                                                       \
+    {"--sketch-bits", "N", OPTION_NUMBER, INDEX_FIELD(sketch_bits), 0, HOPVEC_MAX_DIM + 1,         \
+     commands, "a multiple of 32, from 64: fewer make smaller records"},                           \
     {"--ef-construction", "N", OPTION_NUMBER, INDEX_FIELD(ef_construction), 1,                     \
      HOPVEC_MAX_EF_CONSTRUCTION, commands, "neighbours considered for a new vector"},              \
     {"--seed", "N", OPTION_NUMBER, INDEX_FIELD(seed), 0, UINT64_MAX, commands,                     \

@@ -9,3 +9,4 @@ foreach(name guest fork)
   hopvec_add_test(test_api_${name} SOURCES test_${name}.c LIBRARIES hopvec_support
                   LABELS api native)
 endforeach()
+hopvec_add_test(test_api_recall SOURCES test_recall.c LIBRARIES hopvec_corpus LABELS api)

@@ -44,6 +44,14 @@ static hopvec_status search_batch(hopvec_index *index, contents *model, const ho
     return status;
 }
 
+static hopvec_status tune(hopvec_index *index, contents *model, const hopvec_job *job)
+{
+    (void)model;
+    hopvec_recall_options options = {sizeof options, .count = 4};
+    hopvec_recall_stats stats = HOPVEC_RECALL_STATS_INIT;
+    return hopvec_tune(index, 0.9, 0, 3, &options, job, &stats);
+}
+
 static hopvec_status save(hopvec_index *index, contents *model, const hopvec_job *job)
 {
     hopvec_status status = hopvec_save(index, "saved", job);
@@ -98,8 +106,8 @@ static void every_long_call_can_be_cancelled(void **state)
     static const struct {
         long_call call;
         unsigned threads;
-    } calls[] = {{add_batch, 1}, {add_batch, 3}, {search_batch, 1}, {search_batch, 3},
-                 {save, 1},      {compact, 1},   {check, 1},        {warm, 1}};
+    } calls[] = {{add_batch, 1}, {add_batch, 3}, {search_batch, 1}, {search_batch, 3}, {save, 1},
+                 {compact, 1},   {check, 1},     {warm, 1},         {tune, 1},         {tune, 3}};
     contents model = {0};
     hopvec_index *index = create_index("file", DIM);
     size_t size;

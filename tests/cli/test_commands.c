@@ -62,11 +62,75 @@ static void build_stores_its_options(void **state)
     const char *info = output_of("info index --json");
     assert_json(info);
     assert_contains(info, "\"metric\":\"ip\",\"vector_type\":\"f16\",\"sketches\":false,"
-                          "\"ef_construction\":99,\"seed\":5,");
+                          "\"sketch_bits\":0,\"ef_construction\":99,\"seed\":5,");
     assert_contains(info, "\"user_data\":\"a\\\"\\\\\\u0009\xc3\xa9\\ufffd\"");
     assert_contains(output_of("info index"), "vector type                 f16\n");
     assert_contains(output_of("search index [1,1] -k 1"), "\t18446744073709551615\t-17\n");
     assert_int_equal(count_files(), 2);
+
+    assert_contains(run_cli("build points.csv short --sketch-bits 100").err, "multiple of 32");
+    assert_contains(run_cli("build points.csv short --sketch-bits 96 --no-sketches").err,
+                    "sketches are off");
+    assert_int_equal(count_files(), 2);
+    output_of("build points.csv short --sketch-bits 96");
+    assert_contains(output_of("info short --json"), "\"sketches\":true,\"sketch_bits\":96,");
+}
+
+static double number_in(const char *json, const char *key)
+{
+    assert_contains(json, key);
+    return strtod(strchr(strstr(json, key), ':') + 1, NULL);
+}
+
+static void tune_finds_an_ef_and_measures_one(void **state)
+{
+    (void)state;
+    char line[128];
+    write_reference("base.fbin", 400);
+    output_of("build base.fbin index --sketch-bits 64 --threads 1");
+    const char *tuned = output_of("tune index --recall 0.99 -k 5 --samples 50 --seed 3 --json");
+    assert_json(tuned);
+    assert_contains(tuned, "\"k\":5,\"queries\":50}");
+    double recall = number_in(tuned, "\"recall\"");
+    int ef = (int)number_in(tuned, "\"ef\"");
+    assert_true(recall >= 0.99 && ef > 3);
+    for (int less = 0; less < 2; less++) {
+        (void)snprintf(line, sizeof line, "tune index --ef %d -k5 --samples 50 --seed 3 --json",
+                       ef - less);
+        double measured = number_in(output_of(line), "\"recall\"");
+        assert_true(less ? measured < 0.99 : measured == recall);
+    }
+    write_reference("queries.npy", 7);
+    assert_contains(output_of("tune index queries.npy --json"), "\"k\":10,\"queries\":7}");
+    assert_contains(run_cli("tune index --samples 9").err, "of another kind");
+    outcome short_of_it = run_cli("tune index --recall 1 --max-ef 5");
+    assert_int_equal(short_of_it.status, 1);
+    assert_contains(short_of_it.err, "does not reach a recall of 1: ef 5");
+}
+
+static void tune_refuses_what_it_cannot_honour(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *line, *words;
+        int status;
+    } cases[] = {
+        {"tune index --recall 95", "at most 1, not 95", 2},
+        {"tune index --recall 0", "above 0", 2},
+        {"tune index --ef 9 --recall 0.9", "takes no --recall", 2},
+        {"tune index --ef 9 --max-ef 9", "or --max-ef", 2},
+        {"tune index points.csv --samples 2", "not both", 2},
+        {"tune index --format csv", "none is given", 2},
+        {"tune index --metric ip", "has the metric l2", 1},
+        {"tune index huge.jsonl", "huge.jsonl: row 1", 1},
+    };
+    build_points();
+    write_text("huge.jsonl", "[1,2]\n[1e30,0]\n");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        outcome result = run_cli(cases[i].line);
+        assert_contains(result.err, cases[i].words);
+        assert_int_equal(result.status, cases[i].status);
+    }
 }
 
 static void add_replaces_and_remove_counts(void **state)
@@ -197,6 +261,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         in_scratch_folder(search_prints_the_nearest_first),
         in_scratch_folder(build_stores_its_options),
+        in_scratch_folder(tune_finds_an_ef_and_measures_one),
+        in_scratch_folder(tune_refuses_what_it_cannot_honour),
         in_scratch_folder(add_replaces_and_remove_counts),
         in_scratch_folder(every_format_exports_and_builds_the_same_vectors),
         in_scratch_folder(ids_travel_beside_a_binary_file),

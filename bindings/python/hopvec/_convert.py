@@ -23,6 +23,7 @@ Metric: TypeAlias = Literal["l2", "cosine", "ip"]
 VectorType: TypeAlias = Literal["f32", "f16", "i8"]
 Pages: TypeAlias = Literal["auto", "require", "off"]
 
+MAX_DIM = 16383
 MAX_UINT32 = 2**32 - 1
 MAX_UINT64 = 2**64 - 1
 CHUNK_VALUES = 1 << 22  # Converted at a time, so that Ctrl-C is answered in between.
@@ -43,6 +44,11 @@ def integer(name: str, value: SupportsIndex, least: int, most: int) -> int:
 def option(name: str, value: SupportsIndex | None, most: int = MAX_UINT32) -> int:
     """A positive setting. None becomes zero, which the library reads as its default."""
     return 0 if value is None else integer(name, value, 1, most)
+
+
+def to_sketch_bits(value: SupportsIndex | None) -> int:
+    """Zero, like None, asks for the default."""
+    return 0 if value is None else integer("sketch_bits", value, 0, MAX_UINT32)
 
 
 def to_id(value: Any) -> int:

@@ -91,6 +91,19 @@ class Handle:
         /,
     ) -> None: ...
     def _remove(self, ids: Ids, /) -> int: ...
+    def _recall(
+        self,
+        target: float | None,
+        ef: int,
+        k: int,
+        queries: Floats | None,
+        count: int,
+        dim: int,
+        seed: int,
+        threads: int,
+        report: Report | None,
+        /,
+    ) -> tuple[int, float]: ...
     def _get_into(self, id: int, vector: Floats, /) -> None: ...
     def _distance(self, id: int, query: Floats, /) -> float: ...
     def _contains(self, id: int, /) -> bool: ...

@@ -32,6 +32,7 @@ from ._convert import (
     to_query,
     to_request,
     to_rows,
+    to_sketch_bits,
 )
 from ._progress import Progress, Report, reporting
 from .cache import Cache, cache_arguments
@@ -109,7 +110,7 @@ class Index(_core.Handle):
             metric,
             vector_type,
             sketches,
-            0 if sketch_bits is None else integer("sketch_bits", sketch_bits, 0, MAX_UINT32),
+            to_sketch_bits(sketch_bits),
             option("ef_construction", ef_construction),
             integer("seed", seed, 0, MAX_UINT64),
             *cache_arguments(cache, cache_bytes),
@@ -129,11 +130,12 @@ class Index(_core.Handle):
         *,
         dim: int | None = None,
         metric: Metric | None = None,
+        sketch_bits: int | None = None,
         cache: Cache | None = None,
         pages: Pages = "auto",
         kernel: str | None = None,
     ) -> Index:
-        """Opens a file's last commit. If `dim` or `metric` is given, the index must have it."""
+        """Opens a file's last commit. It must have any `dim`, `metric` or `sketch_bits` given."""
         index = cls.__new__(cls)
         index._open(
             False,
@@ -142,7 +144,7 @@ class Index(_core.Handle):
             metric,
             None,
             True,
-            0,
+            to_sketch_bits(sketch_bits),
             0,
             0,
             *cache_arguments(cache, cache_bytes),
@@ -268,6 +270,67 @@ class Index(_core.Handle):
         """
         request = to_request(ef, exact, allow, filter, radius)
         return Cursor(self._open_cursor(request, complete, to_query(query)), filter)
+
+    def _measure(
+        self,
+        recall: float | None,
+        ef: int,
+        k: int,
+        queries: ArrayLike | None,
+        samples: int | None,
+        seed: int,
+        threads: int,
+        progress: Progress,
+    ) -> tuple[int, float]:
+        rows = None if queries is None else to_rows("queries", queries, self.dim)
+        if rows is not None and samples is not None:
+            raise InvalidError("give queries or samples, not both")
+        if rows is not None and len(rows) == 0:
+            raise InvalidError("there are no queries; for stored vectors, pass None")
+        count, dim = (option("samples", samples), 0) if rows is None else rows.shape
+        k, seed = integer("k", k, 1, sys.maxsize), integer("seed", seed, 0, MAX_UINT64)
+        with reporting(progress, "recall" if recall is None else "tune") as report:
+            return self._recall(
+                recall, ef, k, rows, count, dim, seed, option("threads", threads), report
+            )
+
+    def recall(
+        self,
+        ef: int | None = None,
+        k: int = 10,
+        queries: ArrayLike | None = None,
+        *,
+        samples: int | None = None,
+        seed: int = 0,
+        threads: int = 1,
+        progress: Progress = False,
+    ) -> float:
+        """The share of the k nearest that searches with `ef` find. Writes wait meanwhile.
+
+        Without `queries` it uses `samples` stored vectors (1,000), each hidden from its own search.
+        They say nothing about queries of another kind.
+        """
+        effort = option("ef", ef)
+        return self._measure(None, effort, k, queries, samples, seed, threads, progress)[1]
+
+    def tune(
+        self,
+        recall: float = 0.95,
+        k: int = 10,
+        queries: ArrayLike | None = None,
+        *,
+        max_ef: int | None = None,
+        samples: int | None = None,
+        seed: int = 0,
+        threads: int = 1,
+        progress: Progress = False,
+    ) -> int:
+        """The least ef that gives `recall`, as recall() measures it. Pass that to your searches.
+
+        Raises UnsupportedError if none up to `max_ef`, or up to len(self), does.
+        """
+        target, most = float(recall), option("max_ef", max_ef)
+        return self._measure(target, most, k, queries, samples, seed, threads, progress)[0]
 
     def get(self, id: SupportsIndex) -> Floats:
         """Returns the vector stored under `id`, or raises MissingIdError, a KeyError."""

@@ -155,6 +155,33 @@ static PyObject *handle_remove(handle_object *self, PyObject *args)
     return result;
 }
 
+/* _recall(target, ef, k, queries, count, dim, seed, threads, progress) returns an ef and its
+ * recall. With a target it tunes, and `ef` is the greatest to try. */
+static PyObject *handle_recall(handle_object *self, PyObject *args)
+{
+    PyObject *target, *progress;
+    unsigned ef, threads;
+    const char *queries;
+    Py_ssize_t k, query_bytes, count, dim;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(args, "OInz#nnKIO", &target, &ef, &k, &queries, &query_bytes, &count,
+                          &dim, &seed, &threads, &progress))
+        return NULL;
+    double recall = target == Py_None ? 0 : PyFloat_AsDouble(target);
+    library_call call;
+    if (PyErr_Occurred() || !call_begin(&call, self, NULL, progress))
+        return NULL;
+    hopvec_recall_options options = {sizeof options, (const float *)queries, (size_t)dim,
+                                     (size_t)count, seed};
+    hopvec_recall_stats stats = HOPVEC_RECALL_STATS_INIT;
+    hopvec_job job = call_job(&call, threads);
+    hopvec_status status =
+        target == Py_None ? hopvec_recall(self->index, ef, (size_t)k, &options, &job, &stats)
+                          : hopvec_tune(self->index, recall, ef, (size_t)k, &options, &job, &stats);
+    return call_end(&call, status) ? Py_BuildValue("Kd", (unsigned long long)stats.ef, stats.recall)
+                                   : NULL;
+}
+
 static PyObject *handle_get_into(handle_object *self, PyObject *args)
 {
     unsigned long long id;
@@ -364,6 +391,7 @@ static PyMethodDef handle_methods[] = {
     {"_close", METHOD(handle_close), METH_NOARGS, NULL},
     {"_add", METHOD(handle_add), METH_VARARGS, NULL},
     {"_remove", METHOD(handle_remove), METH_VARARGS, NULL},
+    {"_recall", METHOD(handle_recall), METH_VARARGS, NULL},
     {"_get_into", METHOD(handle_get_into), METH_VARARGS, NULL},
     {"_distance", METHOD(handle_distance), METH_VARARGS, NULL},
     {"_contains", METHOD(handle_contains), METH_VARARGS, NULL},

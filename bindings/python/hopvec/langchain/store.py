@@ -21,7 +21,7 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.vectorstores import VectorStore
 from langchain_core.vectorstores.utils import maximal_marginal_relevance
 
-from .._convert import MAX_UINT64, Metric, VectorType, integer, option
+from .._convert import MAX_DIM, MAX_UINT64, Metric, VectorType, integer, option, to_sketch_bits
 from ..errors import ClosedError, CorruptError, Error, InvalidError, ReadOnlyError
 from ..index import Index
 from . import _forks
@@ -55,8 +55,9 @@ class Hit(NamedTuple):
 class HopvecVectorStore(VectorStore):
     """Each add and delete is atomic, and durable when it returns. Threads may share a store.
 
-    The first documents set the dimension. `metric` (cosine for a new store), `vector_type` and
-    `sketches` are then fixed too. A folder has one writer, beside any number of read-only stores.
+    The first documents set the dimension. `metric` (cosine for a new store), `vector_type`,
+    `sketches` and `sketch_bits` are then fixed too. A folder has one writer, beside any number of
+    read-only stores.
     """
 
     def __init__(
@@ -67,15 +68,24 @@ class HopvecVectorStore(VectorStore):
         metric: Metric | None = None,
         vector_type: VectorType = "f32",
         sketches: bool = True,
+        sketch_bits: int | None = None,
         cache_bytes: int | None = None,
         read_only: bool = False,
         threads: int = 1,
     ) -> None:
-        Index(1, metric or "cosine", vector_type=vector_type).close()  # Bad names fail now.
+        # Bad options fail now, except a sketch too long for the dimension, which is not yet known.
+        Index(
+            min(to_sketch_bits(sketch_bits) or 1, MAX_DIM),
+            metric or "cosine",
+            vector_type=vector_type,
+            sketches=sketches,
+            sketch_bits=sketch_bits,
+        ).close()
         self._embedding = embedding
         self._metric = metric
         self._vector_type = vector_type
         self._sketches = sketches
+        self._sketch_bits = sketch_bits
         self._cache_bytes = cache_bytes
         self._read_only = read_only
         self._threads = threads
@@ -103,7 +113,11 @@ class HopvecVectorStore(VectorStore):
         had_documents = len(self._documents) > 0
         if self._index_path.exists():
             self._index = Index.open(
-                self._index_path, self._cache_bytes, self._read_only, metric=self._metric
+                self._index_path,
+                self._cache_bytes,
+                self._read_only,
+                metric=self._metric,
+                sketch_bits=self._sketch_bits,
             )
             self._metric = self._index.stats().metric
             if not self._read_only:
@@ -127,6 +141,7 @@ class HopvecVectorStore(VectorStore):
                 self._cache_bytes,
                 vector_type=self._vector_type,
                 sketches=self._sketches,
+                sketch_bits=self._sketch_bits,
             )
         return self._index
 
