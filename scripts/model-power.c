@@ -12,6 +12,7 @@
 
 static float query[DIM], other[DIM], out[DIM], products[HV_LINKS];
 static uint16_t elements[2 * DIM];
+static int16_t integers[DIM];
 static uint8_t codes[4 * DIM], tables[4 * DIM];
 
 void mark(void);
@@ -37,6 +38,8 @@ int main(void)
         fputs("subtract ", stdout);
         TRACE(formats[i], kernels->subtract[i](elements, DIM, 1, 0, query, out));
     }
+    TRACE("to_integers", kernels->to_integers(query, DIM, 1, integers));
+    TRACE("dot_integers", kernels->dot_integers(integers, codes, DIM, codes));
     TRACE("scan", kernels->scan(codes, tables, DIM, (hv_table_scale){1, 0}, codes, products));
     TRACE("estimate", kernels->estimate(products, query, other, 1, 1, out));
     TRACE("make_tables", kernels->make_tables(query, DIM, tables));

@@ -140,7 +140,43 @@ HV_INLINE void store_tables(uint8_t *out, floats low, floats high)
     _mm256_storeu_si256((__m256i *)out, _mm256_sign_epi8(entries, mirror));
 }
 
-#include "sketch_loops.h"
+typedef uint16_t halves __attribute__((vector_size(32)));
+typedef uint32_t words __attribute__((vector_size(32)));
+typedef __m128i byte_group;
+#define load_group load128
+
+HV_INLINE halves load_integers(const int16_t *from)
+{
+    return (halves)load256(from);
+}
+
+HV_INLINE void store_integers(int16_t *to, halves value)
+{
+    _mm256_storeu_si256((__m256i *)to, (__m256i)value);
+}
+
+HV_INLINE floats nearest_integers(floats value)
+{
+    return (floats)_mm256_cvtps_epi32(value);
+}
+
+HV_INLINE halves pack(floats a, floats b)
+{
+    __m256i packed = _mm256_packs_epi32((__m256i)a, (__m256i)b);
+    return (halves)_mm256_permute4x64_epi64(packed, 0xd8);
+}
+
+HV_INLINE words multiply_sum(halves a, halves b, words sums)
+{
+    return sums + (words)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+}
+
+HV_INLINE void widen(byte_group group, halves *out)
+{
+    *out = (halves)_mm256_cvtepu8_epi16(group);
+}
+
+#include "integer_loops.h"
 
 /* Adds a run's sums for 16 neighbours to their totals. A lane of `pairs` holds an even neighbour's
  * sum plus 256 times the next one's, modulo 2^16, and the same lane of `odd` the latter alone. */

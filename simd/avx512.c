@@ -132,7 +132,43 @@ HV_INLINE void store_tables(uint8_t *out, floats low, floats high)
         out, _mm512_mask_sub_epi8(entries, 0xff00ff00ff00ff00, _mm512_setzero_si512(), entries));
 }
 
-#include "sketch_loops.h"
+typedef uint16_t halves __attribute__((vector_size(64)));
+typedef uint32_t words __attribute__((vector_size(64)));
+typedef __m256i byte_group;
+#define load_group load256
+
+HV_INLINE halves load_integers(const int16_t *from)
+{
+    return (halves)_mm512_loadu_si512(from);
+}
+
+HV_INLINE void store_integers(int16_t *to, halves value)
+{
+    _mm512_storeu_si512(to, (__m512i)value);
+}
+
+HV_INLINE floats nearest_integers(floats value)
+{
+    return (floats)_mm512_cvtps_epi32(value);
+}
+
+HV_INLINE halves pack(floats a, floats b)
+{
+    __m512i packed = _mm512_packs_epi32((__m512i)a, (__m512i)b);
+    return (halves)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed);
+}
+
+HV_INLINE words multiply_sum(halves a, halves b, words sums)
+{
+    return sums + (words)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
+
+HV_INLINE void widen(byte_group group, halves *out)
+{
+    *out = (halves)_mm512_cvtepu8_epi16(group);
+}
+
+#include "integer_loops.h"
 
 HV_INLINE __m128i add_quarters(__m512i sums)
 {

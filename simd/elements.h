@@ -28,6 +28,9 @@ extern const hv_kernels hv_power9_kernels;
 
 #define HV_SQRT_HALF 0.70710678118654752440f
 
+/* Adding this to a float below 2^22 adds the nearest integer to its bits, whose low 22 are zero. */
+#define HV_ROUNDER 0x1.8p23f
+
 /* A scan's 16-bit sums hold this many bytes of tables: 256 entries of at most 255. */
 #define HV_SCAN_RUN_BYTES 4096
 
@@ -85,7 +88,8 @@ HV_INLINE hv_table_scale hv_scale_for_reach(float reach, size_t bits, float *inv
 #define HV_KERNELS(kernel_name, checksum_function)                                                 \
     {                                                                                              \
         .name = (kernel_name), .l2 = {l2_split, l2_upper, l2_f16, l2_u8},                          \
-        .dot = {dot_split, dot_upper, dot_f16, dot_u8},                                            \
+        .dot = {dot_split, dot_upper, dot_f16, dot_u8}, .to_integers = to_integers,                \
+        .dot_integers = dot_integers,                                                              \
         .subtract = {subtract_split, subtract_upper, subtract_f16, subtract_u8},                   \
         .hadamard = hadamard, .butterfly = butterfly, .sign = sign, .make_tables = make_tables,    \
         .scan = scan, .set_sketch = set_sketch, .estimate = estimate,                              \

@@ -34,11 +34,33 @@ typedef struct hv_table_scale {
     float offset;
 } hv_table_scale;
 
+/* The greatest Euclidean length of a vector that becomes 16-bit integers. Up to 16,384 dimensions,
+ * the integers' squares and their products with bytes then add up to less than 2^31. */
+#define HV_INTEGER_LENGTH 32700.0f
+
+/* An integer up to this may be off by a 32nd or more from the value that it stands for. */
+#define HV_FAINT 16
+
+typedef struct hv_integer_sums {
+    int32_t sum;      /* Of the integers. */
+    uint32_t squares; /* The sum of their squares. */
+    uint32_t clear;   /* How many have a magnitude above HV_FAINT. */
+} hv_integer_sums;
+
 typedef struct hv_kernels {
     const char *name;
 
     hv_distance_fn l2[HV_FORMAT_COUNT];  /* Sum of (query[i] - component[i])^2. */
     hv_distance_fn dot[HV_FORMAT_COUNT]; /* Sum of query[i] * component[i]. */
+
+    /* integers[i] = vector[i] * factor, rounded to nearest even. If that makes a vector longer than
+     * HV_INTEGER_LENGTH, or not finite, it gives any numbers, but no undefined behaviour. */
+    hv_integer_sums (*to_integers)(const float *vector, size_t dim, float factor,
+                                   int16_t *integers);
+
+    /* Sum of integers[i] * elements[i], modulo 2^32. */
+    int32_t (*dot_integers)(const int16_t *integers, const uint8_t *elements, size_t dim,
+                            const void *ahead);
 
     /* out[i] = component[i] - origin[i]. */
     void (*subtract[HV_FORMAT_COUNT])(const void *vector, size_t dim, float scale, float bias,

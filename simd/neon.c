@@ -124,7 +124,45 @@ HV_INLINE void store_tables(uint8_t *out, floats low, floats high)
     vst1q_u8(out, vmulq_u8(vqtbl1q_u8(joined, order), mirror));
 }
 
-#include "sketch_loops.h"
+typedef uint16x8_t halves;
+typedef uint32x4_t words;
+typedef uint8x16_t byte_group;
+#define load_group vld1q_u8
+
+HV_INLINE halves load_integers(const int16_t *from)
+{
+    return (halves)vld1q_s16(from);
+}
+
+HV_INLINE void store_integers(int16_t *to, halves value)
+{
+    vst1q_s16(to, (int16x8_t)value);
+}
+
+HV_INLINE floats nearest_integers(floats value)
+{
+    return (floats)vcvtnq_s32_f32(value);
+}
+
+HV_INLINE halves pack(floats a, floats b)
+{
+    return vuzp1q_u16((halves)a, (halves)b);
+}
+
+HV_INLINE words multiply_sum(halves a, halves b, words sums)
+{
+    int16x8_t left = (int16x8_t)a, right = (int16x8_t)b;
+    int32x4_t half = vmlal_s16((int32x4_t)sums, vget_low_s16(left), vget_low_s16(right));
+    return (words)vmlal_high_s16(half, left, right);
+}
+
+HV_INLINE void widen(byte_group group, halves *out)
+{
+    out[0] = vmovl_u8(vget_low_u8(group));
+    out[1] = vmovl_high_u8(group);
+}
+
+#include "integer_loops.h"
 
 HV_INLINE void look_up(const uint8_t *codes, const uint8_t *tables, uint16x8_t sums[4])
 {

@@ -104,6 +104,30 @@ HV_DEFINE_FORMAT(upper, HV_FORMAT_UPPER)
 HV_DEFINE_FORMAT(f16, HV_FORMAT_F16)
 HV_DEFINE_FORMAT(u8, HV_FORMAT_U8)
 
+static hv_integer_sums to_integers(const float *vector, size_t dim, float factor, int16_t *integers)
+{
+    uint32_t sum = 0, squares = 0, clear = 0;
+    for (size_t at = 0; at < dim; at++) {
+        uint32_t rounded = hv_bits_of(vector[at] * factor + HV_ROUNDER) - hv_bits_of(HV_ROUNDER);
+        integers[at] = (int16_t)rounded;
+        sum += rounded;
+        squares += rounded * rounded;
+        clear += rounded + HV_FAINT > 2 * HV_FAINT;
+    }
+    return (hv_integer_sums){(int32_t)sum, squares, clear};
+}
+
+static int32_t dot_integers(const int16_t *integers, const uint8_t *elements, size_t dim,
+                            const void *ahead)
+{
+    if (dim > 0)
+        hv_prefetch_rest(ahead, 0, dim);
+    uint32_t sum = 0;
+    for (size_t at = 0; at < dim; at++)
+        sum += (uint32_t)(integers[at] * elements[at]);
+    return (int32_t)sum;
+}
+
 /* Every kernel takes the stages in this order, and so gives the same bits. */
 static void hadamard(float *data, const float *factors, size_t count)
 {

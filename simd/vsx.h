@@ -188,7 +188,42 @@ HV_INLINE void store_tables(uint8_t *out, floats low, floats high)
     vec_xst((entries ^ mirrored) - mirrored, 0, out);
 }
 
-#include "sketch_loops.h"
+typedef bytes byte_group;
+#define load_group load_bytes
+
+HV_INLINE halves load_integers(const int16_t *from)
+{
+    return (halves)vec_xl(0, from);
+}
+
+HV_INLINE void store_integers(int16_t *to, halves value)
+{
+    vec_xst((__vector short)value, 0, to);
+}
+
+HV_INLINE floats nearest_integers(floats value)
+{
+    return value + splat(HV_ROUNDER);
+}
+
+HV_INLINE halves pack(floats a, floats b)
+{
+    return vec_pack((words)a, (words)b);
+}
+
+HV_INLINE words multiply_sum(halves a, halves b, words sums)
+{
+    return (words)vec_msum((__vector short)a, (__vector short)b, (__vector int)sums);
+}
+
+HV_INLINE void widen(byte_group group, halves *out)
+{
+    bytes first = BY_ORDER(group, (bytes){0}), second = BY_ORDER((bytes){0}, group);
+    out[0] = (halves)vec_mergeh(first, second);
+    out[1] = (halves)vec_mergel(first, second);
+}
+
+#include "integer_loops.h"
 
 /* Adds a run's sums for 16 neighbours to their totals. A lane of `pairs` holds one neighbour's sum
  * plus 256 times its partner's, modulo 2^16, and the same lane of `upper` the latter alone. */

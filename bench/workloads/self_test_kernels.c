@@ -20,6 +20,7 @@ typedef struct trial {
     uint16_t elements[2 * MOST + SLACK];
     uint8_t codes[4 * MOST + SLACK];
     uint8_t bytes[2][4 * MOST];
+    int16_t integers[2][MOST];
 } trial;
 
 static void fill(trial *self)
@@ -61,6 +62,23 @@ static const char *compare_distances(trial *self, hv_format format, size_t dim)
     if (!are_close(&dot[0], &dot[1], 1, sqrt((double)dim)))
         return "dot";
     return are_close(self->out[0], self->out[1], dim, 1) ? NULL : "subtract";
+}
+
+static const char *compare_integers(trial *self, size_t dim)
+{
+    const float *vector = self->first + dim % SLACK;
+    const uint8_t *elements = self->codes + dim / 2 % SLACK;
+    float factor = HV_INTEGER_LENGTH / sqrtf((float)dim);
+    hv_integer_sums sums[2];
+    int32_t products[2];
+    for (size_t i = 0; i < 2; i++) {
+        sums[i] = self->kernels[i]->to_integers(vector, dim, factor, self->integers[i]);
+        products[i] = self->kernels[i]->dot_integers(self->integers[i], elements, dim, elements);
+    }
+    if (memcmp(self->integers[0], self->integers[1], dim * sizeof(int16_t)) != 0 ||
+        memcmp(&sums[0], &sums[1], sizeof *sums) != 0)
+        return "to_integers";
+    return products[0] == products[1] ? NULL : "dot_integers";
 }
 
 static const char *compare_rotation(trial *self, size_t count)
@@ -120,7 +138,7 @@ static const char *compare_sketches(trial *self, size_t bits)
 /* Returns the function that differs, or NULL. */
 static const char *compare_at_size(trial *self, size_t size)
 {
-    const char *fault = NULL;
+    const char *fault = compare_integers(self, size);
     for (hv_format format = 0; !fault && format < HV_FORMAT_COUNT; format++)
         fault = compare_distances(self, format, size);
     if (!fault && size >= 128 && (size & (size - 1)) == 0)

@@ -196,6 +196,80 @@ static void halves_round_to_nearest_even(void **state)
     assert_true(isnan(hv_half_to_float(hv_float_to_half(NAN))));
 }
 
+typedef struct integer_sample {
+    size_t dim;
+    float factor;
+    float vector[MAX_DIM];
+    uint8_t elements[MAX_DIM];
+} integer_sample;
+
+static integer_sample whole;
+
+static void check_integers(const integer_sample *of, size_t placement)
+{
+    static int16_t wanted[MAX_DIM];
+    size_t dim = of->dim;
+    int64_t sum = 0, squares = 0, clear = 0, product = 0;
+    for (size_t i = 0; i < dim; i++) {
+        float scaled = of->vector[i] * of->factor;
+        int64_t rounded = lrintf(scaled);
+        wanted[i] = (int16_t)rounded;
+        sum += rounded;
+        squares += rounded * rounded;
+        clear += rounded > HV_FAINT || rounded < -HV_FAINT;
+        product += rounded * of->elements[i];
+    }
+    float *vector = fenced(0, dim * sizeof *vector, gap_for(placement, sizeof *vector));
+    int16_t *integers = fenced(1, dim * sizeof *integers, gap_for(placement, sizeof *integers));
+    uint8_t *elements = fenced(2, dim, gap_for(placement, 1));
+    memcpy(vector, of->vector, dim * sizeof *vector);
+    memcpy(elements, of->elements, dim);
+    const hv_kernels *kernels;
+    FOR_EACH_KERNEL (kernels) {
+        memset(integers, 0x55, dim * sizeof *integers);
+        hv_integer_sums sums = kernels->to_integers(vector, dim, of->factor, integers);
+        expect_same(kernels, "to_integers", integers, wanted, dim * sizeof *integers);
+        expect_near(kernels, "the integers' sum", dim, sums.sum, (double)sum, 0);
+        expect_near(kernels, "their squares", dim, sums.squares, (double)squares, 0);
+        expect_near(kernels, "clear", dim, sums.clear, (double)clear, 0);
+        expect_near(kernels, "dot_integers", dim,
+                    kernels->dot_integers(integers, elements, dim, unreadable()), (double)product,
+                    0);
+    }
+}
+
+/* Among the components are ties, both zeros, and values at and beside HV_FAINT. */
+static void integers_of_every_length_at_every_alignment(void **state)
+{
+    (void)state;
+    const float edges[] = {0, -0.0f, 1e-42f, 0.25f, 0.75f, -1.25f, 8, -8, 8.5f, -8.5f};
+    whole.factor = 2;
+    for (whole.dim = 1; whole.dim <= (quick() ? 128 : 260); whole.dim++) {
+        fill_bytes(whole.elements, whole.dim);
+        for (size_t i = 0; i < whole.dim; i++)
+            whole.vector[i] =
+                random_bits() % 3 ? 1000 * random_float() : edges[random_bits() % COUNT_OF(edges)];
+        for (size_t placement = 0; placement < (quick() ? 17 : 65); placement++)
+            check_integers(&whole, placement);
+    }
+}
+
+/* The whole length in one component gives the largest integer, and in all the largest sums. */
+static void integers_of_the_greatest_length_do_not_overflow(void **state)
+{
+    (void)state;
+    const size_t spreads[] = {1, 2, 768, MAX_DIM};
+    whole.dim = MAX_DIM;
+    memset(whole.elements, 255, MAX_DIM);
+    for (size_t variant = 0; variant < 2 * COUNT_OF(spreads); variant++) {
+        size_t spread = spreads[variant / 2];
+        whole.factor = (variant % 2 ? -1.0f : 1.0f) * HV_INTEGER_LENGTH / sqrtf((float)spread);
+        for (size_t i = 0; i < MAX_DIM; i++)
+            whole.vector[i] = i < spread ? 1 : 0;
+        check_integers(&whole, 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,6 +278,8 @@ int main(void)
         cmocka_unit_test(split_vectors_are_exact),
         cmocka_unit_test(every_finite_half_decodes_exactly),
         cmocka_unit_test(halves_round_to_nearest_even),
+        cmocka_unit_test(integers_of_every_length_at_every_alignment),
+        cmocka_unit_test(integers_of_the_greatest_length_do_not_overflow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
