@@ -1,6 +1,7 @@
 /* Vector types, dimensions, extreme scales and the accuracy of sketches. */
 #include "api/handle.h"
 #include "graph/corpus.h"
+#include "graph/record/vector.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -108,6 +109,150 @@ static void extreme_scales_work_or_name_the_limit(void **state)
     }
 }
 
+/* Data that is hard on a rounded query, or on a distance that comes from a product and norms. */
+typedef enum hardship {
+    PLAIN,
+    OFF_CENTER,
+    FAR_FROM_ORIGIN,
+    TIGHT_CLUSTERS,
+    HUGE_COMPONENTS,
+    TINY_COMPONENTS,
+    LOUD_QUERIES,
+    LOUD_WHERE_ROWS_AGREE,
+    ONE_OUTLIER,
+    HARDSHIPS
+} hardship;
+
+static float hardened(hardship kind, size_t row, size_t column, bool is_query, float value)
+{
+    switch (kind) {
+    case OFF_CENTER:
+        return value + 8;
+    case FAR_FROM_ORIGIN:
+        return value + 3000;
+    case TIGHT_CLUSTERS:
+        return value + 100 * sinf((float)(column * (1 + row % 5)));
+    case HUGE_COMPONENTS:
+        return value * 2e13f;
+    case TINY_COMPONENTS:
+        return value * 1e-14f;
+    case LOUD_QUERIES:
+        return column >= 3 ? value : is_query ? 100 : value / 500;
+    case LOUD_WHERE_ROWS_AGREE: /* A row's least component is stored exactly. */
+        return column > 0 ? value : is_query ? -3e4f : -20;
+    case ONE_OUTLIER:
+        return column > 0 ? value : -300;
+    default:
+        return value;
+    }
+}
+
+/* Rows and queries of unit variance, before the hardship. */
+static corpus *hard_corpus(hardship kind, size_t count, uint32_t dim, hopvec_metric metric,
+                           bool no_sketches)
+{
+    corpus *set = corpus_make(count, dim, metric, no_sketches);
+    size_t values = (count + set->query_count) * dim;
+    float unit = (float)sqrt((double)values / hv_squared_norm(set->rows, values));
+    for (size_t i = 0; i < values; i++)
+        set->rows[i] = hardened(kind, i / dim, i % dim, i / dim >= count, set->rows[i] * unit);
+    set->options.vector_type = HOPVEC_VECTOR_I8;
+    describe_case("hardship %d, %s, %u dimensions", (int)kind, hopvec_metric_name(metric), dim);
+    return set;
+}
+
+/* Returns the share of the quick measures that were not exact. */
+static double check_quick_measures(const corpus *set)
+{
+    hv_layout layout = hv_make_layout((uint32_t)set->dim, set->options.metric, HOPVEC_VECTOR_I8, 0);
+    hv_record *record = allocate(1, layout.bytes);
+    hv_memory memory;
+    hv_point point;
+    double rough = 0;
+    hv_memory_init(&memory, NULL);
+    require_ok(hv_point_init(&point, &layout, hv_kernels_at(0), &memory));
+    for (size_t id = 0; id < set->count; id++) {
+        hv_record_init(&layout, row_of(set, id), record);
+        hv_point_set_query(&point, query_of(set, id % set->query_count));
+        hv_measure quick = hv_measure_quickly(&point, record, NULL);
+        float exact = hv_measure_exactly(&point, record, NULL).distance;
+        float error = quick.distance - hv_least_distance(&point, quick.distance, quick.rounding);
+        require(fabsf(quick.distance - exact) <= error);
+        require(hv_measures_roughly(&point) || error == 0);
+        rough += quick.rounding > 0;
+
+        hv_point_set_record(&point, record);
+        require(hv_measure_quickly(&point, record, NULL).rounding == 0);
+    }
+    hv_point_free(&point, &memory);
+    free(record);
+    return rough / (double)set->count;
+}
+
+static void quick_i8_measures_keep_within_their_rounding(void **state)
+{
+    (void)state;
+    const uint32_t dims[] = {128, 777, HOPVEC_MAX_DIM};
+    for (size_t variant = 0; variant < COUNT_OF(dims) * 3 * HARDSHIPS; variant++) {
+        hardship kind = (hardship)(variant / 3 % HARDSHIPS);
+        uint32_t dim = dims[variant / 3 / HARDSHIPS];
+        if (dim == HOPVEC_MAX_DIM && kind != PLAIN && kind != HUGE_COMPONENTS &&
+            kind != ONE_OUTLIER)
+            continue;
+        corpus *set =
+            hard_corpus(kind, scaled(100, 30), dim, (hopvec_metric)(1 + variant % 3), true);
+        double rough = check_quick_measures(set);
+        if (kind == PLAIN || kind == HUGE_COMPONENTS || kind == TINY_COMPONENTS ||
+            (kind == LOUD_QUERIES && dim < HOPVEC_MAX_DIM))
+            require_at_least(rough, 0.7);
+        if (kind == FAR_FROM_ORIGIN || kind == LOUD_WHERE_ROWS_AGREE)
+            require(rough == 0);
+        corpus_free(set);
+    }
+}
+
+/* Against hopvec_distance(), so that near ties count as the index's own floats have them. */
+static double check_i8_search(const corpus *set, const float *query, bool exact)
+{
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    uint64_t ids[K];
+    float distances[K], distance;
+    size_t found, nearer = 0, nearer_found = 0;
+    options.exact = exact;
+    require_ok(hopvec_search(set->index, query, set->dim, K, &options, ids, distances, &found));
+    require(found == K);
+    for (size_t nth = 0; nth < K; nth++) {
+        require_ok(hopvec_distance(set->index, ids[nth], query, set->dim, &distance));
+        require(distance == distances[nth] && distance <= distances[K - 1]);
+        nearer_found += distance < distances[K - 1];
+    }
+    for (uint64_t id = 0; id < set->count; id++) {
+        require_ok(hopvec_distance(set->index, id, query, set->dim, &distance));
+        nearer += distance < distances[K - 1];
+    }
+    return 1 - fmin((double)(nearer - nearer_found) / K, 1);
+}
+
+static void i8_searches_stay_right_on_hard_data(void **state)
+{
+    (void)state;
+    const size_t queries = 20;
+    for (unsigned variant = 0; variant < 6 * HARDSHIPS; variant++) {
+        corpus *set = hard_corpus((hardship)(variant / 6), scaled(400, 120), 136,
+                                  (hopvec_metric)(1 + variant % 3), variant / 3 % 2);
+        build(set, NULL, NULL);
+        double walked = 0;
+        for (size_t nth = 0; nth < queries; nth++) {
+            require(check_i8_search(set, query_of(set, nth), true) == 1);
+            walked += check_i8_search(set, query_of(set, nth), false) / (double)queries;
+        }
+        if (set->options.no_sketches) /* Otherwise recall is the sketches' doing. */
+            require_at_least(walked, 0.95);
+        require_ok(hopvec_check(set->index, NULL));
+        corpus_free(set);
+    }
+}
+
 /* The root-mean-square error of the estimates, in units of what the estimator should give. */
 static double sketch_error(corpus *set)
 {
@@ -168,6 +313,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(any_float_comes_back_bit_for_bit),
         cmocka_unit_test(dimensions_from_least_to_most_work),
         cmocka_unit_test(extreme_scales_work_or_name_the_limit),
+        cmocka_unit_test(quick_i8_measures_keep_within_their_rounding),
+        cmocka_unit_test(i8_searches_stay_right_on_hard_data),
         cmocka_unit_test(sketches_stay_as_accurate_as_theory_says),
     };
     return run_scratch_tests(tests, argc, argv);

@@ -5,6 +5,16 @@
 #include "base/memory.h"
 #include "graph/record/record.h"
 
+/* A point rounded to multiples of `step`, which the bytes of an i8 vector multiply directly. */
+typedef struct hv_rounded_point {
+    int16_t *integers; /* NULL in an index that has no use for them. */
+    bool usable;       /* They are set, and fine enough for this point. */
+    double step;
+    double sum; /* Of the rounded components. */
+    double squared_norm;
+    float rounding, rounding_per_norm; /* A measure's, from the norm of the record's vector. */
+} hv_rounded_point;
+
 typedef struct hv_point {
     const hv_layout *layout;
     const hv_kernels *kernels;
@@ -12,9 +22,12 @@ typedef struct hv_point {
     float *components;
     float squared_norm;
     hv_geometry geometry;
+    hv_rounded_point rounded;
 } hv_point;
 
-/* Gives it the index of `model`, and components of its own. Free it also after a failure. */
+/* The second gives it the index of `model`, which must outlive it. Free it also after a failure. */
+hopvec_status hv_point_init(hv_point *point, const hv_layout *layout, const hv_kernels *kernels,
+                            hv_memory *memory);
 hopvec_status hv_point_init_like(hv_point *point, const hv_point *model, hv_memory *memory);
 void hv_point_free(hv_point *point, hv_memory *memory);
 
@@ -27,15 +40,21 @@ void hv_point_set_record(hv_point *point, const hv_record *record);
 typedef struct hv_measure {
     float distance;   /* In the point's geometry. */
     float raw;        /* The squared Euclidean distance or the inner product that it came from. */
-    float rounding;   /* How far the vector measured may lie from the true one. */
+    float rounding;   /* It errs no more than if the vector had moved this far. */
     hv_format format; /* What was read of it. */
 } hv_measure;
 
 /* As the kernel reads the vector, it prefetches as many bytes from `prefetch`, which may be NULL.
- * The quick form reads only the upper halves of an f32 vector, unless they are too coarse at this
- * distance. */
+ * The quick form reads only the upper halves of an f32 vector, and multiplies an i8 vector by the
+ * rounded point, unless that is too coarse at this distance. */
 hv_measure hv_measure_quickly(const hv_point *point, const hv_record *record, const void *prefetch);
 hv_measure hv_measure_exactly(const hv_point *point, const hv_record *record, const void *prefetch);
+
+/* Whether the quick form may differ from the exact one. */
+static inline bool hv_measures_roughly(const hv_point *point)
+{
+    return point->rounded.usable || point->layout->walk_format != point->layout->format;
+}
 
 /* What to prefetch if `record`, which may be NULL, is the next to be measured. */
 static inline const void *hv_vector_of(const hv_layout *layout, const void *record)
