@@ -105,13 +105,23 @@
  * way, and then the grandparent, which is always safe, serves instead. */
 #define HV_MAX_CLIMB 256
 
-/* ---- The sweep (update/sweep.c, nodes/graph.c) ---- */
+/* ---- The sweep (update/sweep.c, nodes/graph.c, search/walk.c) ---- */
 
 /* A sweep begins when a tenth of the records are dead, and ends before a 16th more are. It waits
  * for one more for each 4096 node numbers, to pay for reading a table that is mostly unused. */
 #define HV_LIVE_PER_DEAD 10
 #define HV_RECORDS_PER_SWEEP_STEP 16
 #define HV_NUMBERS_PER_DEAD 4096
+
+/* A record lies among the dead if a quarter of its links lead to them. Scattered removals seldom
+ * bring that about, so they cost no more than the sweep. */
+#define HV_LINKS_PER_DEAD 4
+
+/* A walk may expand ef / 2 + 8 dead nodes, and one more for every four live ones. That is more than
+ * it meets where the dead are scattered, and enough to cross a region of them. */
+#define HV_EF_PER_DEAD_HOP 2
+#define HV_EXTRA_DEAD_HOPS 8
+#define HV_LIVE_HOPS_PER_DEAD 4
 
 #define HV_FEW_LINKS 12 /* A record that it leaves with fewer is linked afresh, by a walk. */
 

@@ -42,7 +42,7 @@ hopvec_status hv_remove(hv_updater *updater, uint64_t id, bool *removed)
     *removed = false;
     if (hv_nodes_find(&graph->nodes, id) == HV_NONE)
         return HOPVEC_OK;
-    HV_TRY(hv_sweep_step(&updater->sweeper));
+    HV_TRY(hv_sweep_step(&updater->sweeper, id));
     HV_TRY(hv_removal_prepare(&updater->pair, id, &removal));
     hv_nodes_begin_id_change(&graph->nodes);
     hv_removal_finish(graph, &removal);

@@ -1,4 +1,4 @@
-/* Repairing one record's links, and pacing the pass over all. */
+/* Repairing one record's links, doing so where the dead lie thick, and pacing the pass over all. */
 #include "graph/update/sweep.h"
 
 #include "graph/update/link.h"
@@ -51,10 +51,9 @@ static hopvec_status look_beyond(hv_sweeper *sweeper, uint32_t node, uint32_t de
     return HOPVEC_OK;
 }
 
-/* Offers the copy links to the nearest `count` new nodes of a heap. With `both_ways`, those that it
- * takes are offered a link back. */
-static hopvec_status offer_nearest(hv_sweeper *sweeper, uint32_t node, hv_keys *heap, size_t count,
-                                   bool both_ways)
+/* Offers the copy links to the nearest `count` new nodes of a heap. Those that it takes are offered
+ * a link back, as they may have been reached only through the dead. */
+static hopvec_status offer_nearest(hv_sweeper *sweeper, uint32_t node, hv_keys *heap, size_t count)
 {
     hv_pair *pair = sweeper->pair;
     const hv_nodes *nodes = &pair->op->graph->nodes;
@@ -70,7 +69,7 @@ static hopvec_status offer_nearest(hv_sweeper *sweeper, uint32_t node, hv_keys *
         HV_TRY(hv_pair_measure(pair, other, NULL, NULL));
         if (hv_pair_is_usable(pair))
             HV_TRY(hv_offer_outward(pair, node, sweeper->copy, &taken));
-        if (taken && both_ways)
+        if (taken)
             HV_TRY(hv_offer_inward(pair, node));
     }
     return HOPVEC_OK;
@@ -88,11 +87,11 @@ static hopvec_status link_afresh(hv_sweeper *sweeper, uint32_t node)
     HV_TRY(HV_RESERVE(op->memory, nearest, found->order.count));
     for (size_t nth = 0; nth < found->order.count; nth++) /* A sorted array is a heap. */
         HV_APPEND(nearest, hv_key(hv_ranked(found, nth)->distance, hv_ranked(found, nth)->node));
-    return offer_nearest(sweeper, node, nearest, nearest->count, false);
+    return offer_nearest(sweeper, node, nearest, nearest->count);
 }
 
-/* Barely occluded links pass to heirs, and back, which keeps clusters joined. The rest, and one
- * more, go to the nearest replacements. */
+/* Barely occluded links pass to heirs, which keeps clusters joined. The rest, and one more, go to
+ * the nearest replacements. */
 static hopvec_status replace_links(hv_sweeper *sweeper, uint32_t node, const hv_record *before,
                                    uint32_t dead_links)
 {
@@ -109,8 +108,8 @@ static hopvec_status replace_links(hv_sweeper *sweeper, uint32_t node, const hv_
             hv_heap_push(&heirs, heir);
     }
     size_t others = HV_COUNT_BITS(dead_links) + 1 - heirs.count;
-    HV_TRY(offer_nearest(sweeper, node, &heirs, heirs.count, true));
-    HV_TRY(offer_nearest(sweeper, node, &sweeper->replacements, others, false));
+    HV_TRY(offer_nearest(sweeper, node, &heirs, heirs.count));
+    HV_TRY(offer_nearest(sweeper, node, &sweeper->replacements, others));
     if (HV_COUNT_BITS(sweeper->copy->occupied) < HV_FEW_LINKS)
         HV_TRY(link_afresh(sweeper, node));
     return HOPVEC_OK;
@@ -134,6 +133,46 @@ static hopvec_status repair(hv_sweeper *sweeper, uint32_t node)
         hv_record_clear_link(&op->graph->layout, copy, position);
     HV_ASSERT(G3, hv_live_links(nodes, copy) == copy->occupied);
     return hv_overwrite_record(op, node, copy);
+}
+
+/* ---- Where the dead lie thick ---------------------------------------------------------------- */
+
+static bool is_among_the_dead(const hv_nodes *nodes, const hv_record *header)
+{
+    unsigned dead = HV_COUNT_BITS(header->occupied & ~hv_live_links(nodes, header));
+    return dead && dead * HV_LINKS_PER_DEAD >= (unsigned)HV_COUNT_BITS(header->occupied);
+}
+
+static hopvec_status repair_neighbors(hv_sweeper *sweeper, const hv_record *center)
+{
+    hv_operation *op = sweeper->pair->op;
+    const hv_nodes *nodes = &op->graph->nodes;
+    HV_EACH_POSITION (position, hv_live_links(nodes, center)) {
+        hv_record header;
+        HV_TRY(hv_copy_header(op, center->links[position], &header));
+        if (is_among_the_dead(nodes, &header))
+            HV_TRY(repair(sweeper, center->links[position]));
+    }
+    return HOPVEC_OK;
+}
+
+/* A walk expands only so many dead nodes, so the living must stay joined without them. Where a
+ * vector is about to die among the dead, its neighbours do not wait for the pass. */
+static hopvec_status repair_around(hv_sweeper *sweeper, uint64_t id)
+{
+    hv_operation *op = sweeper->pair->op;
+    const hv_nodes *nodes = &op->graph->nodes;
+    uint32_t node = hv_nodes_find(nodes, id);
+    if (node == HV_NONE || !hv_is_sole_id(nodes, node))
+        return HOPVEC_OK;
+    for (unsigned level = 0; level <= HV_MAX_LEVEL && node != HV_NONE; level++) {
+        hv_record header;
+        HV_TRY(hv_copy_header(op, node, &header));
+        if (is_among_the_dead(nodes, &header))
+            HV_TRY(repair_neighbors(sweeper, &header));
+        node = header.up;
+    }
+    return HOPVEC_OK;
 }
 
 /* ---- The pass -------------------------------------------------------------------------------- */
@@ -185,12 +224,13 @@ static hopvec_status advance(hv_sweeper *sweeper, size_t records)
     return HOPVEC_OK;
 }
 
-hopvec_status hv_sweep_step(hv_sweeper *sweeper)
+hopvec_status hv_sweep_step(hv_sweeper *sweeper, uint64_t id)
 {
     hv_graph *graph = sweeper->pair->op->graph;
     const hv_nodes *nodes = &graph->nodes;
     if (!nodes->dead_records && !graph->sweep.running)
         return HOPVEC_OK;
+    HV_TRY(repair_around(sweeper, id));
     size_t tolerated = nodes->live_records / HV_LIVE_PER_DEAD + nodes->limit / HV_NUMBERS_PER_DEAD;
     /* How many more nodes can be made before some must be reused. */
     size_t room = hv_graph_in_memory(graph) ? hv_pool_frames_left(&graph->pool) : SIZE_MAX;
