@@ -18,6 +18,8 @@
 
 #define HV_LOWEST_BIT(mask) ((unsigned)__builtin_ctz(mask))
 #define HV_COUNT_BITS(mask) ((unsigned)__builtin_popcount(mask))
+#define HV_LOWEST_BIT_64(mask) ((unsigned)__builtin_ctzll(mask))
+#define HV_COUNT_BITS_64(mask) ((unsigned)__builtin_popcountll(mask))
 
 #define HV_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
