@@ -81,15 +81,41 @@
 
 /* ---- Walking or scanning (search/filter.c) ---- */
 
-/* Costs, where measuring one vector in a scan is 1. */
-#define HV_SKETCH_HOP_COST 2
-#define HV_CLASSIC_HOP_COST 12
-#define HV_IDS_TESTED_PER_COST 32
+/* Costs are in nanoseconds on one Zen core, fitted from 3 to 1,536 dimensions. Only their ratios
+ * matter. A filtered walk keeps a long frontier, which is most of the cost of a hop. */
+#define HV_SKETCH_HOP_COST 850
+#define HV_CLASSIC_HOP_COST 300
+#define HV_MEASURE_COST 100 /* For a node that a walk measures without expanding it. */
+#define HV_WALKED_BYTE_COST 0.1
+#define HV_CURSOR_WALK_FACTOR 1.5 /* It reads whole vectors, and keeps every candidate and hit. */
 
-/* A walk that has made 2 ef + 16 hops tries the filter on a sample of ids. */
-#define HV_SLOW_WALK_HOPS_PER_EF 2
-#define HV_SLOW_WALK_EXTRA_HOPS 16
-#define HV_FILTER_SAMPLE 256
+/* The shortest walk measures as many nodes as it wants, and expands a quarter of them and 8. */
+#define HV_WANTED_PER_LEAST_HOP 4
+#define HV_LEAST_EXTRA_HOPS 8
+
+/* A scan knows its next record, so its bytes come cheaper. A cursor's sorts all the matches. */
+#define HV_MATCH_COST 55
+#define HV_SCANNED_BYTE_COST 0.05
+#define HV_RANKING_COST 100
+
+/* It finds the matches by looking up each id of a list, or by testing each entry of the node table.
+ * A callback is taken to be a cheap one. */
+#define HV_LOOK_UP_COST 70
+#define HV_ENTRY_COST 4
+#define HV_HASHED_TEST_COST 8
+#define HV_CALLBACK_COST 2
+
+/* The share of a scan's cost that a walk may spend before it has found any match. Less would favour
+ * rare and far matches, and more those that begin just beyond the query's surroundings. */
+#define HV_UNEARNED_SHARE 0.6
+
+/* To count the matches, a search tries this many ids, and then four times as many each time, until
+ * one of them stands for under a 24th of the scan's cost, which is then known to about a fifth; or
+ * until it has tried every 16th id. */
+#define HV_FIRST_SAMPLE 128
+#define HV_SAMPLE_GROWTH 4
+#define HV_SAMPLE_RESOLUTION 24
+#define HV_LEAST_SAMPLE_STRIDE 16
 
 /* ---- Inserting (update/insert.c, tree.c) ---- */
 

@@ -71,6 +71,124 @@ static void matches_may_lie_far_from_the_query(void **state)
     for_each_shape("far", ROWS / 2, HOPVEC_METRIC_L2, far_matches);
 }
 
+/* The bytes that a query for K results reads, by a top-k search or by a cursor. */
+static double bytes_to_search(corpus *set, const hopvec_search_options *options, bool by_cursor)
+{
+    uint64_t ids[K], before = stats_of(set->index).bytes_read;
+    size_t found = 0;
+    for (size_t nth = 0; nth < set->query_count; nth++) {
+        const float *query = query_of(set, nth);
+        hopvec_cursor *cursor = NULL;
+        if (by_cursor) {
+            require_ok(hopvec_cursor_open(set->index, query, set->dim, options, &cursor));
+            require_ok(hopvec_cursor_next(cursor, K, ids, NULL, &found));
+            hopvec_cursor_close(cursor);
+        } else {
+            require_ok(hopvec_search(set->index, query, set->dim, K, options, ids, NULL, &found));
+        }
+    }
+    return (double)(stats_of(set->index).bytes_read - before) / (double)set->query_count;
+}
+
+typedef enum placement {
+    SCATTERED,
+    NEAR,
+    FAR,
+    PLACEMENTS
+} placement;
+
+/* Testing an id reads no record, but costs a scan about as much as this many bytes. */
+#define BYTES_PER_ID 16
+
+static void require_cheap(corpus *set, placement where, double share)
+{
+    static const char *const names[] = {"scattered", "near", "far"};
+    bool *passes = allocate(set->count, sizeof *passes);
+    uint64_t *order = all_ids(set);
+    size_t matches = (size_t)ceil(share * (double)set->count);
+    if (where == SCATTERED)
+        shuffle(set, order, set->count);
+    const uint64_t *allow = order + (where == FAR ? set->count - matches : 0);
+    for (size_t nth = 0; nth < matches; nth++)
+        passes[allow[nth]] = true;
+    for (unsigned kind = 0; kind < 6; kind++) {
+        bool by_cursor = kind % 2, by_list = kind / 2 != 0, by_callback = kind / 2 != 1;
+        hopvec_search_options plain = HOPVEC_SEARCH_OPTIONS_INIT;
+        plain.ef = 16;
+        hopvec_search_options options = plain;
+        describe_case("%zu %s matches, sketches %d, cursor %d, list %d, callback %d", matches,
+                      names[where], !set->options.no_sketches, by_cursor, by_list, by_callback);
+        options.allow = by_list ? allow : NULL;
+        options.allow_count = by_list ? matches : 0;
+        options.filter = by_callback ? passes_flag : NULL;
+        options.filter_context = passes;
+        double bytes = bytes_to_search(set, &options, by_cursor);
+        /* Where most of the query's surroundings match, walking costs about what it always does. */
+        if (where == NEAR ? share >= 0.2 : where == SCATTERED && share >= 0.9)
+            require_at_least(2 * bytes_to_search(set, &plain, by_cursor), bytes);
+        if (kind == 0)
+            require_at_least(recall_at(set, K, &options, passes), 0.9);
+        options.exact = true;
+        double testing = BYTES_PER_ID * (double)(by_list ? matches : set->count);
+        require_at_least(2 * (bytes_to_search(set, &options, by_cursor) + testing), bytes);
+    }
+    free(order);
+    free(passes);
+}
+
+static void a_filter_costs_at_most_twice_the_cheaper_way(void **state)
+{
+    (void)state;
+    const double shares[] = {0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.9};
+    for (unsigned no_sketches = 0; no_sketches < 2; no_sketches++) {
+        corpus *set = corpus_make(scaled(8000, 3000), 128, HOPVEC_METRIC_L2, no_sketches);
+        set->query_count = scaled(10, 3);
+        for (size_t id = 0; id < set->count; id++) /* The later, the farther from the queries. */
+            row_of(set, id)[0] += 200 * (float)id / (float)set->count;
+        build(set, NULL, NULL);
+        for (placement where = SCATTERED; where < PLACEMENTS; where++)
+            for (size_t nth = 0; nth < COUNT_OF(shares); nth++)
+                require_cheap(set, where, shares[nth]);
+        corpus_free(set);
+    }
+}
+
+/* Lists of ids that lie close together are kept in another form than others. */
+static void a_list_may_hold_any_ids(void **state)
+{
+    (void)state;
+    const uint64_t steps[] = {1, 21, 22, 64, UINT64_MAX / 300}, firsts[] = {0, 1000, UINT64_MAX};
+    corpus *set = corpus_make(300, 4, HOPVEC_METRIC_L2, true);
+    uint64_t allow[100], ids[300];
+    for (size_t nth = 0; nth < COUNT_OF(steps) * COUNT_OF(firsts); nth++) {
+        uint64_t step = steps[nth / COUNT_OF(firsts)], first = firsts[nth % COUNT_OF(firsts)];
+        step = first == UINT64_MAX ? -step : step;
+        hopvec_close(set->index);
+        require_ok(hopvec_create(NULL, &set->options, &set->index));
+        for (size_t row = 0; row < set->count; row++)
+            require_ok(hopvec_add(set->index, first + row * step, row_of(set, row), set->dim));
+        for (size_t count = 0; count <= COUNT_OF(allow); count += count < 6 ? 1 : 47) {
+            hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+            size_t found = 0;
+            describe_case("list %zu, with %zu ids", nth, count);
+            for (size_t at = 0; at < count; at++)
+                allow[at] = first + 3 * at * step;
+            shuffle(set, allow, count);
+            options.allow = allow;
+            options.allow_count = count;
+            require_ok(hopvec_search(set->index, set->queries, set->dim, set->count, &options, ids,
+                                     NULL, &found));
+            require(found == count);
+            for (size_t at = 0, in_list = 0; at < found; at++, in_list = 0) {
+                while (in_list < count && allow[in_list] != ids[at])
+                    in_list++;
+                require(in_list < count);
+            }
+        }
+    }
+    corpus_free(set);
+}
+
 /* Takes up to `most` results in pages of ten, requiring that none repeats. */
 static size_t take_pages(corpus *set, hopvec_cursor *cursor, size_t most, bool *seen, float *last)
 {
@@ -138,7 +256,7 @@ static void a_cursor_pages_without_repeats(void **state)
 static void a_cursor_resumes_rather_than_restarts(void **state)
 {
     (void)state;
-    corpus *set = corpus_make(scaled(5000, 1500), 8, HOPVEC_METRIC_L2, false);
+    corpus *set = corpus_make(scaled(8000, 4000), 8, HOPVEC_METRIC_L2, false);
     bool *seen = allocate(set->count, sizeof *seen);
     build(set, NULL, NULL);
     hopvec_stats before = stats_of(set->index);
@@ -223,6 +341,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(selective_filters_still_fill_k),
         cmocka_unit_test(matches_may_lie_far_from_the_query),
+        cmocka_unit_test(a_filter_costs_at_most_twice_the_cheaper_way),
+        cmocka_unit_test(a_list_may_hold_any_ids),
         cmocka_unit_test(a_cursor_pages_without_repeats),
         cmocka_unit_test(a_cursor_resumes_rather_than_restarts),
         scratch_test(a_cursor_survives_every_kind_of_write),

@@ -6,13 +6,10 @@
 hopvec_status hv_filter_init(hv_filter *filter, const hopvec_search_options *options,
                              hv_set *allowed, hv_memory *memory)
 {
-    *filter = (hv_filter){options->filter, options->filter_context, NULL, SIZE_MAX};
+    *filter = (hv_filter){.callback = options->filter, .context = options->filter_context};
     if (!options->allow)
         return HOPVEC_OK;
-    hv_set_clear(allowed);
-    HV_TRY(hv_set_reserve(allowed, memory, options->allow_count));
-    for (size_t nth = 0; nth < options->allow_count; nth++)
-        hv_set_add(allowed, options->allow[nth]);
+    HV_TRY(hv_set_assign(allowed, memory, options->allow, options->allow_count));
     filter->allowed = allowed;
     return HOPVEC_OK;
 }
@@ -24,8 +21,8 @@ bool hv_filter_passes(const hv_filter *filter, uint64_t id)
            (!filter->callback || filter->callback(filter->context, id));
 }
 
-hopvec_status hv_filter_ids(const hv_filter *filter, hv_operation *op, const hv_hit *hit,
-                            size_t most, hv_ids *ids)
+hopvec_status hv_filter_ids(hv_filter *filter, hv_operation *op, const hv_hit *hit, size_t most,
+                            hv_ids *ids)
 {
     ids->count = 0;
     if (hit->has_aliases) {
@@ -40,30 +37,136 @@ hopvec_status hv_filter_ids(const hv_filter *filter, hv_operation *op, const hv_
         if (hv_filter_passes(filter, ids->items[nth]))
             ids->items[kept++] = ids->items[nth];
     ids->count = kept;
+    filter->passed += kept > 0;
     return HOPVEC_OK;
 }
 
-static size_t guess_matches(const hv_filter *filter, const hv_nodes *nodes, uint32_t limit)
+/* ---- The cost of a scan ---------------------------------------------------------------------- */
+
+static double cost_of_testing_the_table(const hv_filter *filter, const hv_nodes *nodes)
 {
-    size_t passed = 0;
-    for (uint64_t nth = 0; nth < HV_FILTER_SAMPLE && limit; nth++) {
-        uint32_t node = (uint32_t)((hv_mix(nth) >> 32) * limit >> 32);
-        passed += hv_owner(nodes, node) != HV_NONE && hv_filter_passes(filter, hv_id(nodes, node));
-    }
-    return passed * limit / HV_FILTER_SAMPLE;
+    bool hashes = filter->allowed && !filter->allowed->is_bitmap;
+    bool calls = filter->callback && !filter->allowed;
+    return (double)nodes->limit *
+           (HV_ENTRY_COST + (hashes ? HV_HASHED_TEST_COST : 0) + (calls ? HV_CALLBACK_COST : 0));
 }
 
-bool hv_filter_prefers_scan(hv_filter *filter, const hv_graph *graph, size_t wanted, size_t hops)
+static double cost_of_looking_up_the_list(const hv_filter *filter)
 {
-    const hv_nodes *nodes = &graph->nodes;
-    uint32_t limit = nodes->limit;
-    bool slow = hops > HV_SLOW_WALK_HOPS_PER_EF * wanted + HV_SLOW_WALK_EXTRA_HOPS;
-    if (filter->callback && filter->guessed_matches == SIZE_MAX && slow)
-        filter->guessed_matches = guess_matches(filter, nodes, limit);
-    size_t ids = nodes->ids.count, most = filter->allowed ? filter->allowed->count : ids;
-    double matches = (double)hv_min(filter->guessed_matches, most);
-    double scan_cost = matches + (filter->allowed ? 0 : (double)limit / HV_IDS_TESTED_PER_COST);
-    double expected_hops = (double)wanted * (double)ids / (matches + 1);
-    double hop_cost = graph->layout.bits ? HV_SKETCH_HOP_COST : HV_CLASSIC_HOP_COST;
-    return scan_cost < (expected_hops > (double)hops ? expected_hops : (double)hops) * hop_cost;
+    return (double)filter->allowed->count * HV_LOOK_UP_COST;
+}
+
+bool hv_filter_scans_list(const hv_filter *filter, const hv_nodes *nodes)
+{
+    return filter->allowed &&
+           cost_of_looking_up_the_list(filter) < cost_of_testing_the_table(filter, nodes);
+}
+
+static double cost_of_scan(const hv_filter *filter, const hv_graph *graph, double matches)
+{
+    const hv_layout *layout = &graph->layout;
+    double finding = hv_filter_scans_list(filter, &graph->nodes)
+                         ? cost_of_looking_up_the_list(filter)
+                         : cost_of_testing_the_table(filter, &graph->nodes);
+    size_t bytes = filter->for_cursor ? layout->vector_bytes : layout->walk_vector_bytes;
+    double each = HV_MATCH_COST + (filter->for_cursor ? HV_RANKING_COST : 0) +
+                  (double)(HV_RECORD_UNIT + bytes) * HV_SCANNED_BYTE_COST;
+    return finding + matches * each;
+}
+
+/* ---- Guessing it from a sample --------------------------------------------------------------- */
+
+/* Steps of `stride` on average, but uneven, since a filter may well pass every nth id. */
+static uint64_t next_in_sample(uint64_t nth, uint64_t stride)
+{
+    return nth + 1 + ((hv_mix(nth + stride) >> 32) * (2 * stride - 1) >> 32);
+}
+
+static size_t sample_table(const hv_filter *filter, const hv_nodes *nodes, size_t stride)
+{
+    size_t passed = 0;
+    for (uint64_t next = next_in_sample(0, stride), limit = nodes->limit; next <= limit;
+         next = next_in_sample(next, stride)) {
+        uint32_t node = (uint32_t)(next - 1);
+        passed += hv_owner(nodes, node) != HV_NONE && hv_filter_passes(filter, hv_id(nodes, node));
+    }
+    return passed;
+}
+
+static size_t sample_list(const hv_filter *filter, hv_nodes *nodes, size_t stride)
+{
+    size_t passed = 0;
+    uint64_t position = 0, id, next = next_in_sample(0, stride);
+    for (uint64_t nth = 1; hv_set_next(filter->allowed, &position, &id); nth++) {
+        if (nth < next)
+            continue;
+        passed += hv_nodes_find_owner(nodes, id) != HV_NONE && hv_filter_passes(filter, id);
+        next = next_in_sample(next, stride);
+    }
+    return passed;
+}
+
+/* Tries ever more ids, until one match more or less among them would change little. */
+static double guess_cost_of_scan(const hv_filter *filter, hv_graph *graph)
+{
+    hv_nodes *nodes = &graph->nodes;
+    if (!hv_filter_is_active(filter))
+        return cost_of_scan(filter, graph, (double)nodes->ids.count);
+    bool by_list = hv_filter_scans_list(filter, nodes);
+    size_t stride = (by_list ? filter->allowed->count : nodes->limit) / HV_FIRST_SAMPLE;
+    for (;; stride /= HV_SAMPLE_GROWTH) {
+        stride = hv_max(stride, HV_LEAST_SAMPLE_STRIDE);
+        size_t passed =
+            by_list ? sample_list(filter, nodes, stride) : sample_table(filter, nodes, stride);
+        double cost = cost_of_scan(filter, graph, (double)passed * (double)stride);
+        double one_more = cost_of_scan(filter, graph, (double)(passed + 1) * (double)stride) - cost;
+        if (one_more * HV_SAMPLE_RESOLUTION <= cost || stride == HV_LEAST_SAMPLE_STRIDE)
+            return cost;
+    }
+}
+
+/* ---- The choice ------------------------------------------------------------------------------ */
+
+static double cost_of_walk(const hv_filter *filter, const hv_layout *layout, double hops,
+                           double measured)
+{
+    double vector = (double)layout->walk_vector_bytes;
+    double hop = (layout->bits ? HV_SKETCH_HOP_COST : HV_CLASSIC_HOP_COST) +
+                 ((double)layout->vector + vector) * HV_WALKED_BYTE_COST;
+    double measure = HV_MEASURE_COST + (HV_RECORD_UNIT + vector) * HV_WALKED_BYTE_COST;
+    return (hops * hop + measured * measure) * (filter->for_cursor ? HV_CURSOR_WALK_FACTOR : 1);
+}
+
+/* The bytes that the hops do not account for are of nodes that were only measured. */
+static double cost_so_far(const hv_filter *filter, const hv_operation *op)
+{
+    const hv_layout *layout = &op->graph->layout;
+    double hops = (double)op->counts.hops, vector = (double)layout->walk_vector_bytes;
+    double other_bytes = (double)op->counts.bytes_read - hops * ((double)layout->vector + vector);
+    return cost_of_walk(filter, layout, hops, other_bytes / (HV_RECORD_UNIT + vector));
+}
+
+/* Nothing tells beforehand whether the matches lie near the query, where a walk is short however
+ * few they are. So a walk may spend what the scan would cost, and the two together cost at most
+ * twice the scan. It starts with only a part of that, and earns the rest by finding matches. */
+bool hv_filter_prefers_scan(hv_filter *filter, const hv_operation *op, size_t wanted)
+{
+    hv_graph *graph = op->graph;
+    double spent = cost_so_far(filter, op);
+    if (!filter->started) {
+        filter->started = true;
+        filter->spent_before = spent;
+        filter->scan_cost = cost_of_scan(filter, graph, 0);
+    }
+    spent -= filter->spent_before;
+    double least_hops = (double)wanted / HV_WANTED_PER_LEAST_HOP + HV_LEAST_EXTRA_HOPS;
+    double least = cost_of_walk(filter, &graph->layout, least_hops, (double)wanted);
+    double cost = spent > least ? spent : least;
+    double progress = filter->passed < wanted ? (double)filter->passed / (double)wanted : 1;
+    double share = HV_UNEARNED_SHARE + (1 - HV_UNEARNED_SHARE) * progress;
+    if (!filter->sampled && cost > share * filter->scan_cost) {
+        filter->sampled = true;
+        filter->scan_cost = guess_cost_of_scan(filter, graph);
+    }
+    return cost > share * filter->scan_cost;
 }

@@ -7,11 +7,18 @@
 #include "graph/nodes/operation.h"
 #include "graph/search/hit.h"
 
+/* Each search has its own copy. Zeroed, it passes every id. */
 typedef struct hv_filter {
     hopvec_filter_fn callback; /* May be NULL. */
     void *context;
-    const hv_set *allowed;  /* NULL for all. */
-    size_t guessed_matches; /* Of the callback; SIZE_MAX until a guess is needed. */
+    const hv_set *allowed; /* NULL for all. */
+    bool for_cursor;       /* Whose walk and scan cost more than a top-k search's. */
+
+    size_t passed;    /* The walk's hits that had an id that passes. */
+    bool started;     /* The search has asked whether to scan, and the rest is set. */
+    bool sampled;     /* Until then `scan_cost` is only the least that it can be. */
+    double scan_cost; /* In the unit of tuning.h. */
+    double spent_before;
 } hv_filter;
 
 /* Fills `allowed` from the options' list, if they have one. */
@@ -26,11 +33,14 @@ static inline bool hv_filter_is_active(const hv_filter *filter)
 bool hv_filter_passes(const hv_filter *filter, uint64_t id);
 
 /* Sets `ids` to at most `most` of a hit's ids that pass. */
-hopvec_status hv_filter_ids(const hv_filter *filter, hv_operation *op, const hv_hit *hit,
-                            size_t most, hv_ids *ids);
+hopvec_status hv_filter_ids(hv_filter *filter, hv_operation *op, const hv_hit *hit, size_t most,
+                            hv_ids *ids);
 
-/* Whether measuring every match costs less than a walk for `wanted` of them is likely to, or than
- * the `hops` that it has made so far, as when the matches lie far from the query. */
-bool hv_filter_prefers_scan(hv_filter *filter, const hv_graph *graph, size_t wanted, size_t hops);
+/* Whether a scan looks up each id of the list, rather than testing each id of the node table. */
+bool hv_filter_scans_list(const hv_filter *filter, const hv_nodes *nodes);
+
+/* Whether a walk for `wanted` matches should give up for a scan, by the work that `op` has counted.
+ * Ask before each step. */
+bool hv_filter_prefers_scan(hv_filter *filter, const hv_operation *op, size_t wanted);
 
 #endif

@@ -65,14 +65,18 @@ static hopvec_status measure_match(scan_pass *pass, match found, const void *nex
     const hv_record *record = hv_pinned(&pin);
     if (!record)
         return HOPVEC_OK;
-    hv_measure measure = hv_measure_quickly(query, record, hv_vector_of(layout, next));
-    op->counts.bytes_read += HV_RECORD_UNIT + layout->walk_vector_bytes;
-    bool wanted = !(hv_least_distance(query, measure.distance, measure.rounding) > pass->bound);
-    if (wanted && layout->format != layout->walk_format)
-        measure = hv_measure_exactly(query, record, NULL);
-    wanted = wanted && is_current(&op->graph->nodes, found);
+    bool wanted = true, has_halves = layout->format != layout->walk_format;
+    const void *ahead = hv_vector_of(layout, next);
+    if (has_halves && pass->bound < INFINITY) {
+        hv_measure rough = hv_measure_quickly(query, record, ahead);
+        wanted = !(hv_least_distance(query, rough.distance, rough.rounding) > pass->bound);
+    }
+    float distance = wanted ? hv_measure_exactly(query, record, ahead).distance : INFINITY;
+    op->counts.bytes_read +=
+        HV_RECORD_UNIT + (wanted ? layout->vector_bytes : layout->walk_vector_bytes);
+    wanted = wanted && !(distance > pass->bound) && is_current(&op->graph->nodes, found);
     hv_unpin(op, &pin);
-    hv_hit hit = {.id = found.id, .node = found.owner, .distance = measure.distance};
+    hv_hit hit = {.id = found.id, .node = found.owner, .distance = distance};
     return wanted ? keep(pass, &hit) : HOPVEC_OK;
 }
 
@@ -104,7 +108,7 @@ static hopvec_status consider(scan_pass *pass, match found)
 static hopvec_status scan_allowed(scan_pass *pass)
 {
     uint64_t id;
-    for (size_t position = 0; hv_set_next(pass->filter->allowed, &position, &id);) {
+    for (uint64_t position = 0; hv_set_next(pass->filter->allowed, &position, &id);) {
         uint32_t owner = hv_nodes_find_owner(&pass->scan->op->graph->nodes, id);
         HV_TRY(consider(pass, (match){id, owner, owner}));
     }
@@ -143,7 +147,8 @@ hopvec_status hv_scan_nearest(hv_scan *scan, const hv_filter *filter, size_t k,
         found->hits.count = 0;
         hv_shortlist_reset(&scan->best, k);
         hv_set_clear(&scan->taken_ids);
-        HV_TRY(filter->allowed ? scan_allowed(&pass) : scan_table(&pass));
+        HV_TRY(hv_filter_scans_list(filter, &graph->nodes) ? scan_allowed(&pass)
+                                                           : scan_table(&pass));
         HV_TRY(keep_moved(&pass, mark, &complete));
         if (complete)
             break;
