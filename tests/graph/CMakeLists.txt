@@ -1,6 +1,6 @@
 add_library(hopvec_corpus STATIC corpus.c)
 target_link_libraries(hopvec_corpus PUBLIC hopvec_support PRIVATE hopvec_warnings)
-foreach(name shapes churn search filter vectors repeats)
+foreach(name shapes churn dead search filter vectors repeats)
   hopvec_add_test(test_graph_${name} SOURCES test_${name}.c LIBRARIES hopvec_corpus LABELS graph)
 endforeach()
 if(HOPVEC_ASSERTIONS)
