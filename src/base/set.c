@@ -110,6 +110,8 @@ hopvec_status hv_set_assign(hv_set *set, hv_memory *memory, const uint64_t *valu
 {
     uint64_t least = UINT64_MAX, most = 0;
     hv_set_clear(set);
+    if (count > PTRDIFF_MAX / sizeof *values)
+        return HV_FAIL(HOPVEC_NO_MEMORY, "%zu values exceed the address space", count);
     for (size_t nth = 0; nth < count; nth++) {
         least = values[nth] < least ? values[nth] : least;
         most = values[nth] > most ? values[nth] : most;
