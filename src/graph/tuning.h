@@ -184,8 +184,10 @@
  * in, so an insert walks them with a multiple of ef_construction. */
 #define HV_UPPER_EF_FACTOR 3
 
-/* 6. Heirs (update/sweep.c): a barely occluded link to a dead node passes to a node beyond it. This
- * has no value of its own. */
+/* 6. Heirs (update/sweep.c): a barely occluded link to a dead node passes to a node beyond it.
+ * Until then a record keeps such links (update/select.c), but only a few: each version of a vector
+ * that is replaced again and again would leave one, and push out a live link. */
+#define HV_MAX_AWAITING_HEIRS 3
 
 /* 7. The second walk for crowds (search/nearest.c). The best 8 hits are a crowd if their distances
  * differ by under a 32nd, and the first and last lie 16 times nearer to each other than to the
