@@ -81,15 +81,41 @@
 
 /* ---- Walking or scanning (search/filter.c) ---- */
 
-/* Costs, where measuring one vector in a scan is 1. */
-#define HV_SKETCH_HOP_COST 2
-#define HV_CLASSIC_HOP_COST 12
-#define HV_IDS_TESTED_PER_COST 32
+/* Costs are in nanoseconds on one Zen core, fitted from 3 to 1,536 dimensions. Only their ratios
+ * matter. A filtered walk keeps a long frontier, which is most of the cost of a hop. */
+#define HV_SKETCH_HOP_COST 850
+#define HV_CLASSIC_HOP_COST 300
+#define HV_MEASURE_COST 100 /* For a node that a walk measures without expanding it. */
+#define HV_WALKED_BYTE_COST 0.1
+#define HV_CURSOR_WALK_FACTOR 1.5 /* It reads whole vectors, and keeps every candidate and hit. */
 
-/* A walk that has made 2 ef + 16 hops tries the filter on a sample of ids. */
-#define HV_SLOW_WALK_HOPS_PER_EF 2
-#define HV_SLOW_WALK_EXTRA_HOPS 16
-#define HV_FILTER_SAMPLE 256
+/* The shortest walk measures as many nodes as it wants, and expands a quarter of them and 8. */
+#define HV_WANTED_PER_LEAST_HOP 4
+#define HV_LEAST_EXTRA_HOPS 8
+
+/* A scan knows its next record, so its bytes come cheaper. A cursor's sorts all the matches. */
+#define HV_MATCH_COST 55
+#define HV_SCANNED_BYTE_COST 0.05
+#define HV_RANKING_COST 100
+
+/* It finds the matches by looking up each id of a list, or by testing each entry of the node table.
+ * A callback is taken to be a cheap one. */
+#define HV_LOOK_UP_COST 70
+#define HV_ENTRY_COST 4
+#define HV_HASHED_TEST_COST 8
+#define HV_CALLBACK_COST 2
+
+/* The share of a scan's cost that a walk may spend before it has found any match. Less would favour
+ * rare and far matches, and more those that begin just beyond the query's surroundings. */
+#define HV_UNEARNED_SHARE 0.6
+
+/* To count the matches, a search tries this many ids, and then four times as many each time, until
+ * one of them stands for under a 24th of the scan's cost, which is then known to about a fifth; or
+ * until it has tried every 16th id. */
+#define HV_FIRST_SAMPLE 128
+#define HV_SAMPLE_GROWTH 4
+#define HV_SAMPLE_RESOLUTION 24
+#define HV_LEAST_SAMPLE_STRIDE 16
 
 /* ---- Inserting (update/insert.c, tree.c) ---- */
 
@@ -105,13 +131,23 @@
  * way, and then the grandparent, which is always safe, serves instead. */
 #define HV_MAX_CLIMB 256
 
-/* ---- The sweep (update/sweep.c, nodes/graph.c) ---- */
+/* ---- The sweep (update/sweep.c, nodes/graph.c, search/walk.c) ---- */
 
 /* A sweep begins when a tenth of the records are dead, and ends before a 16th more are. It waits
  * for one more for each 4096 node numbers, to pay for reading a table that is mostly unused. */
 #define HV_LIVE_PER_DEAD 10
 #define HV_RECORDS_PER_SWEEP_STEP 16
 #define HV_NUMBERS_PER_DEAD 4096
+
+/* A record lies among the dead if a quarter of its links lead to them. Scattered removals seldom
+ * bring that about, so they cost no more than the sweep. */
+#define HV_LINKS_PER_DEAD 4
+
+/* A walk may expand ef / 2 + 8 dead nodes, and one more for every four live ones. That is more than
+ * it meets where the dead are scattered, and enough to cross a region of them. */
+#define HV_EF_PER_DEAD_HOP 2
+#define HV_EXTRA_DEAD_HOPS 8
+#define HV_LIVE_HOPS_PER_DEAD 4
 
 #define HV_FEW_LINKS 12 /* A record that it leaves with fewer is linked afresh, by a walk. */
 
@@ -148,8 +184,10 @@
  * in, so an insert walks them with a multiple of ef_construction. */
 #define HV_UPPER_EF_FACTOR 3
 
-/* 6. Heirs (update/sweep.c): a barely occluded link to a dead node passes to a node beyond it. This
- * has no value of its own. */
+/* 6. Heirs (update/sweep.c): a barely occluded link to a dead node passes to a node beyond it.
+ * Until then a record keeps such links (update/select.c), but only a few: each version of a vector
+ * that is replaced again and again would leave one, and push out a live link. */
+#define HV_MAX_AWAITING_HEIRS 3
 
 /* 7. The second walk for crowds (search/nearest.c). The best 8 hits are a crowd if their distances
  * differ by under a 32nd, and the first and last lie 16 times nearer to each other than to the
