@@ -32,7 +32,7 @@
 static const option options[] = {
     {.help = "Data"},
     {"--dataset", "NAME", OPTION_TEXT, FIELD(set.name), 0, 0, 1,
-     "ref768 (default), refN in N dimensions, fashion-mnist, wordnet"},
+     "ref768 (default), refN, fashion-mnist, wordnet, tokens, logits, chunks"},
     {"--base", "FILE", OPTION_TEXT, FIELD(set.base_path), 0, 0, 1,
      "your own vectors: .fvecs, .fbin, .npy, .csv and more"},
     {"--queries", "FILE", OPTION_TEXT, FIELD(set.query_path), 0, 0, 1, "your own queries"},
@@ -120,6 +120,9 @@ static bool check_data_options(bench *self)
         return data_fail(error, "the driver reads its files more than once, so not from a pipe");
     if (!set->name && !set->query_path)
         set->name = "ref768";
+    /* An index that is only searched has a metric already. */
+    if (!self->index.metric && !self->search_only)
+        self->index.metric = dataset_metric(set);
     return !self->format || format_of_name(self->format, &set->format, error);
 }
 

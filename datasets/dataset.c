@@ -14,6 +14,21 @@
 #define DEFAULT_COUNT 100000
 #define DEFAULT_QUERY_COUNT 1000
 
+/* A set that datasets/NAME.py writes into the data folder. */
+typedef struct scripted_set {
+    const char *name;
+    const char *metric;
+    const char *base_file;
+    const char *query_file;
+} scripted_set;
+
+static const scripted_set scripted_sets[] = {
+    {"wordnet", "l2", "wordnet-base.fbin", "wordnet-query.fbin"},
+    {"tokens", "l2", "tokens-base.fbin", "tokens-query.fbin"},
+    {"logits", "ip", "logits-base.fbin", "logits-query.fbin"},
+    {"chunks", "cosine", "chunks-base.fbin", "chunks-query.fbin"},
+};
+
 bool data_folder_path(char *path, data_error *error)
 {
     const char *chosen = getenv("HOPVEC_DATA_DIR");
@@ -46,14 +61,29 @@ bool dataset_is_generated(const dataset *set)
            name[3 + strspn(name + 3, "0123456789")] == '\0';
 }
 
-static vector_reader *open_wordnet(dataset_part part, const char *folder, data_error *error)
+static const scripted_set *find_scripted(const dataset *set)
 {
-    const char *name = part == PART_BASE ? "wordnet-base.fbin" : "wordnet-query.fbin";
+    for (size_t i = 0; set->name && i < sizeof scripted_sets / sizeof *scripted_sets; i++)
+        if (strcmp(set->name, scripted_sets[i].name) == 0)
+            return &scripted_sets[i];
+    return NULL;
+}
+
+const char *dataset_metric(const dataset *set)
+{
+    const scripted_set *scripted = find_scripted(set);
+    return scripted ? scripted->metric : "l2";
+}
+
+static vector_reader *open_scripted(const scripted_set *set, dataset_part part, const char *folder,
+                                    data_error *error)
+{
+    const char *name = part == PART_BASE ? set->base_file : set->query_file;
     char path[DATA_PATH_MAX];
     if (!data_path(path, error, "%s/%s", folder, name))
         return NULL;
     if (access(path, F_OK) != 0) {
-        data_error_set(error, "%s is missing: make it with datasets/wordnet.py", path);
+        data_error_set(error, "%s is missing: make it with datasets/%s.py", path, set->name);
         return NULL;
     }
     vector_reader *reader = reader_open(path, NULL, error);
@@ -68,15 +98,16 @@ static vector_reader *open_stored(const dataset *set, dataset_part part, data_er
         reader_options options = {.format = set->format};
         return reader_open(part == PART_BASE ? set->base_path : set->query_path, &options, error);
     }
-    bool is_wordnet = strcmp(set->name, "wordnet") == 0;
-    if (!is_wordnet && strcmp(set->name, "fashion-mnist") != 0) {
+    const scripted_set *scripted = find_scripted(set);
+    if (!scripted && strcmp(set->name, "fashion-mnist") != 0) {
         data_error_set(error, "unknown data set '%s': use " DATASET_NAMES, set->name);
         return NULL;
     }
     char folder[DATA_PATH_MAX];
     if (!data_folder_path(folder, error))
         return NULL;
-    return is_wordnet ? open_wordnet(part, folder, error) : fashion_mnist_open(part, folder, error);
+    return scripted ? open_scripted(scripted, part, folder, error)
+                    : fashion_mnist_open(part, folder, error);
 }
 
 vector_reader *dataset_open(const dataset *set, dataset_part part, data_error *error)

@@ -4,7 +4,8 @@
 
 #include "datasets/ref768.h"
 
-#define DATASET_NAMES "ref768, refN (that recipe in N dimensions), fashion-mnist or wordnet"
+#define DATASET_NAMES                                                                              \
+    "ref768, refN (that recipe in N dimensions), fashion-mnist, wordnet, tokens, logits or chunks"
 
 typedef struct dataset {
     const char *name; /* One of DATASET_NAMES; or NULL, with the two paths. */
@@ -16,6 +17,9 @@ typedef struct dataset {
 } dataset;
 
 vector_reader *dataset_open(const dataset *set, dataset_part part, data_error *error);
+
+/* The name of the metric that the set is meant for: "l2", unless it has another. */
+const char *dataset_metric(const dataset *set);
 
 /* Whether any count can be had. */
 bool dataset_is_generated(const dataset *set);

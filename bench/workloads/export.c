@@ -47,11 +47,11 @@ bool run_export(bench *self)
     if (self->set.count || self->set.query_count)
         (void)snprintf(counts, sizeof counts, "-%" PRIu64 "-%zu", self->count, self->queries.count);
     const char *metric = self->index.metric;
-    bool is_l2 = !metric || strcmp(metric, "l2") == 0;
+    bool is_own = strcmp(metric, dataset_metric(&self->set)) == 0;
     if (!data_path(stem, &self->error, "%s/%s%s", self->export_folder,
                    self->set.name ? self->set.name : "exported", counts) ||
-        !data_path(path, &self->error, "%s-truth%s%s.ibin", stem, is_l2 ? "" : "-",
-                   is_l2 ? "" : metric) ||
+        !data_path(path, &self->error, "%s-truth%s%s.ibin", stem, is_own ? "" : "-",
+                   is_own ? "" : metric) ||
         !data_make_folder(self->export_folder, &self->error) || !bench_load_truth(self))
         return false;
     report_section(&self->out, "export");

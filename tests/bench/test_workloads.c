@@ -90,6 +90,20 @@ static void exported_files_give_the_same_recall(void **state)
     assert_contains(run_driver(line).err, "but the base has only 700 vectors");
 }
 
+static void a_named_set_has_its_own_metric(void **state)
+{
+    (void)state;
+    section_of(SMALL "--export out", "export");
+    assert_int_equal(rename("out/ref64-1500-50-base.fbin", "logits-base.fbin"), 0);
+    assert_int_equal(rename("out/ref64-1500-50-query.fbin", "logits-query.fbin"), 0);
+
+    assert_contains(section_of(QUICKLY "--dataset logits --ef 10", "index"), "\"ip\"");
+    assert_contains(section_of(QUICKLY "--dataset logits --export out", "export"),
+                    "logits-truth.ibin");
+    assert_contains(section_of(QUICKLY "--dataset logits --metric l2 --export out", "export"),
+                    "logits-truth-l2.ibin");
+}
+
 static void a_budget_gives_the_same_results_and_a_kept_index_is_reused(void **state)
 {
     (void)state;
@@ -216,6 +230,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         in_scratch_folder(the_main_job_reports_recall_speed_and_memory),
         in_scratch_folder(exported_files_give_the_same_recall),
+        in_scratch_folder(a_named_set_has_its_own_metric),
         in_scratch_folder(a_budget_gives_the_same_results_and_a_kept_index_is_reused),
         in_scratch_folder(the_sweep_covers_both_policies_and_patterns),
         in_scratch_folder(the_ladder_has_seven_rows_at_one_recall),

@@ -126,6 +126,7 @@ static void a_missing_or_unknown_set_says_what_to_do(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {{"wordnet", "make it with datasets/wordnet.py"},
+                                           {"logits", "make it with datasets/logits.py"},
                                            {"sift", "unknown data set 'sift': use ref768"},
                                            {"ref", "unknown data set"},
                                            {"ref0", "takes 1 to 16383 dimensions"},
