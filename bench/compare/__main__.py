@@ -15,20 +15,10 @@ from pathlib import Path
 
 from . import native, report
 from .data import DATASETS, Dataset
+from .plan import DEFAULT_ROWS, ROWS, is_planned
 from .prepare import Entry, Goal, Notes, prepare
 from .systems import SYSTEMS, Hopvec, System
 from .timing import measure
-
-ROWS = {
-    "0.95": [Goal(10, 0.95)],
-    "0.99": [Goal(10, 0.99)],
-    "k100": [Goal(100, 0.95)],
-    "curve": [Goal(10, recall, interpolated=False) for recall in (0.9, 0.98, 0.995)],
-}
-# Unless --systems names others, only these run k100, the curve and ref128.
-LEADING_SYSTEMS = ("hopvec-f32", "hnswlib-m16", "symqg-f32-d32")
-# Only when --systems names it: on wordnet it is slower than M=16 at both recalls.
-SPARE_SYSTEMS = ("hnswlib-m32",)
 
 
 def words(text: str) -> list[str]:
@@ -42,10 +32,12 @@ def parse_arguments() -> argparse.Namespace:
         epilog="systems: " + " ".join(system.name for system in SYSTEMS),
     )
     add = parser.add_argument
-    add("--datasets", type=words, default=list(DATASETS), help=",".join(DATASETS))
+    sets = f"{','.join(DATASETS)}; on request chunks, or your own NAME or NAME:METRIC"
+    rows = f"{','.join(DEFAULT_ROWS)}; on request curve"
+    add("--datasets", type=words, default=list(DATASETS), help=sets)
     add("--systems", type=words, help="names or patterns, such as hopvec-f32,'symqg-*'")
     add("--skip", type=words, default=[], help="systems to leave out, in the same form")
-    add("--rows", type=words, default=list(ROWS), help=",".join(ROWS))
+    add("--rows", type=words, default=list(DEFAULT_ROWS), help=rows)
     add("--runs", type=int, default=5, help="interleaved runs (5)")
     add("--threads", type=int, default=1, help="for every build (1)")
     add("--ef-construction", type=int, help="for hopvec, in place of its default")
@@ -66,6 +58,10 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"no row is named {row!r}")
     if arguments.runs < 1 or arguments.threads < 1:
         parser.error("--runs and --threads must be at least 1")
+    try:
+        arguments.datasets = [Dataset.parse(text) for text in arguments.datasets]
+    except ValueError as error:
+        parser.error(str(error))
     return arguments
 
 
@@ -75,14 +71,15 @@ def matches(system: System, patterns: list[str]) -> bool:
 
 def make_plan(dataset: Dataset, arguments: argparse.Namespace) -> dict[Entry, list[Goal]]:
     def chosen(system: System, row: str) -> bool:
+        if row == "batch" and (arguments.native or not isinstance(system, Hopvec)):
+            return False
         if arguments.native:
             return system.name in native.SYSTEMS and row != "curve"
         if matches(system, arguments.skip):
             return False
         if arguments.systems:
             return matches(system, arguments.systems)
-        everyone = row in ("0.95", "0.99") and dataset.name != "ref128"
-        return system.name in LEADING_SYSTEMS or (everyone and system.name not in SPARE_SYSTEMS)
+        return is_planned(system.name, dataset, row)
 
     plan = {}
     for listed in SYSTEMS:
@@ -90,7 +87,7 @@ def make_plan(dataset: Dataset, arguments: argparse.Namespace) -> dict[Entry, li
         if isinstance(listed, Hopvec):
             system = dataclasses.replace(listed, ef_construction=arguments.ef_construction)
         goals = [goal for row in arguments.rows if chosen(system, row) for goal in ROWS[row]]
-        if goals:
+        if goals and system.suits(dataset.base().shape[1]):
             plan[Entry(dataset, system, arguments.threads)] = goals
     return plan
 
@@ -112,8 +109,17 @@ def compare(dataset: Dataset, arguments: argparse.Namespace) -> None:
     count, dim = dataset.base().shape
     systems: dict[str, Notes] = {}
     failed: dict[str, str] = {}
+
+    def leave_out(entry: Entry, why: str) -> None:
+        failed[entry.system.name] = why
+        print(f"{dataset.name}: {entry.system.name} {why}", file=sys.stderr)
+        del plan[entry]
+
     for entry, goals in list(plan.items()):
         system = entry.system
+        if dataset.metric not in system.metrics:
+            leave_out(entry, f"lacks the metric {dataset.metric}")
+            continue
         try:
             notes = prepare(
                 entry, goals, rebuild=arguments.rebuild, any_version=arguments.keep_indexes
@@ -121,11 +127,10 @@ def compare(dataset: Dataset, arguments: argparse.Namespace) -> None:
         except (ImportError, BrokenProcessPool) as error:
             if isinstance(system, Hopvec):
                 raise
-            failed[system.name] = str(error)
-            print(f"{system.name} does not run on this machine: {error}", file=sys.stderr)
-            del plan[entry]
+            leave_out(entry, f"does not run on this machine: {error}")
             continue
         kept = {key: value for key, value in notes.items() if key not in ("recalls", "brackets")}
+        kept["best_recall"] = {k: max(by_ef.values()) for k, by_ef in notes["recalls"].items()}
         systems[system.name] = {"family": system.family, "version": system.version(), **kept}
     if arguments.prepare or not plan:
         return
@@ -135,14 +140,15 @@ def compare(dataset: Dataset, arguments: argparse.Namespace) -> None:
     print(f"{dataset.name}: timing", file=sys.stderr)
     for name, speeds in measure(plan, arguments.runs).items():
         systems[name]["speeds"] = speeds
-    result = {"dataset": dataset.name, "count": count, "dim": dim, "runs": arguments.runs}
+    result = {"dataset": dataset.name, "metric": dataset.metric, "count": count, "dim": dim}
+    result |= {"query_count": len(dataset.queries()), "runs": arguments.runs}
     result |= {"machine": describe_machine(), "systems": systems, "failed": failed}
     (arguments.output / f"results-{dataset.name}.json").write_text(json.dumps(result, indent=1))
 
 
 def main() -> None:
     arguments = parse_arguments()
-    datasets = [] if arguments.report else [Dataset(name) for name in arguments.datasets]
+    datasets = [] if arguments.report else arguments.datasets
     if arguments.list_missing:
         print(*(dataset.name for dataset in datasets if not dataset.exists()))
         return

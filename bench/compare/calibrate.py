@@ -18,6 +18,15 @@ def fraction(low: float, high: float, target: float) -> float:
     return (log_miss(target) - log_miss(low)) / (log_miss(high) - log_miss(low))
 
 
+def has_stalled(recall_at: Callable[[int], float], ef: int, target: float) -> bool:
+    """Whether the last two doublings of ef did little to close the gap to the target.
+
+    Rounded vectors cap recall, and so do estimates that are noise. One doubling would not tell:
+    near a recall of 1 it often finds no further neighbour by chance.
+    """
+    return recall_at(ef) - recall_at(ef // 4) < 0.2 * (target - recall_at(ef))
+
+
 def bracket(recall_at: Callable[[int], float], least: int, target: float) -> list[int]:
     """Returns an ef that misses the target and one that meets it, at most 1 or 5% apart.
 
@@ -25,10 +34,7 @@ def bracket(recall_at: Callable[[int], float], least: int, target: float) -> lis
     """
     low = high = least
     while recall_at(high) < target:
-        # Rounded vectors cap recall: stop once doubling ef no longer closes the gap.
-        gain = recall_at(high) - recall_at(low)
-        stalled = high > max(80, 8 * least) and gain < 0.1 * (target - recall_at(high))
-        if high >= MAX_EF or stalled:
+        if high >= MAX_EF or (high > max(80, 8 * least) and has_stalled(recall_at, high, target)):
             return []
         low, high = high, 2 * high
     if high == least:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-DATASETS = ("ref768", "fashion-mnist", "wordnet", "ref128")
+DATASETS = ("ref768", "fashion-mnist", "wordnet", "tokens", "logits", "ref128", "ref1536")
+METRICS = ("l2", "cosine", "ip")
+OWN_METRICS = {**dict.fromkeys(DATASETS, "l2"), "logits": "ip", "chunks": "cosine"}
 MAX_QUERIES = 1000
 
 Vectors = NDArray[np.float32]
@@ -31,9 +33,19 @@ def map_matrix(path: Path, dtype: str) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class Dataset:
-    """NAME-base.fbin, NAME-query.fbin and NAME-truth.ibin, with Euclidean neighbours."""
+    """NAME-base.fbin, NAME-query.fbin and NAME-truth.ibin, with neighbours by the metric."""
 
     name: str
+    metric: str
+
+    @staticmethod
+    def parse(text: str) -> Dataset:
+        """Reads NAME or NAME:METRIC. A set that is not one of ours is l2 unless it says so."""
+        name, _, metric = text.partition(":")
+        allowed = (OWN_METRICS[name],) if name in OWN_METRICS else METRICS
+        if metric and metric not in allowed:
+            raise ValueError(f"{text}: the metric must be {' or '.join(allowed)}")
+        return Dataset(name, metric or allowed[0])
 
     def exists(self) -> bool:
         parts = ("base.fbin", "query.fbin", "truth.ibin")

@@ -10,6 +10,7 @@ import hashlib
 import json
 import multiprocessing
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -32,9 +33,10 @@ class Goal:
     k: int
     recall: float
     interpolated: bool = True  # If not, only the ef that meets the recall is timed.
+    batch: bool = False  # All the queries go in one call.
 
     def __str__(self) -> str:
-        return f"{self.recall}@{self.k}"
+        return f"{self.recall}@{self.k}{' batch' if self.batch else ''}"
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,12 @@ class Entry:
     def recipe(self) -> str:
         base = self.dataset.base()
         sample = hashlib.sha256(base[:: max(1, len(base) // 256)].tobytes()).hexdigest()[:12]
-        return f"{self.system} on {base.shape} {sample}"
+        by = "" if self.dataset.metric == "l2" else f" by {self.dataset.metric}"
+        return f"{self.system} on {base.shape} {sample}{by}"
 
     def load(self) -> Any:
-        return self.system.load(self.path(".index"), self.dataset.base().shape[1])
+        dim = self.dataset.base().shape[1]
+        return self.system.load(self.path(".index"), dim, self.dataset.metric)
 
 
 def resident_bytes() -> int:
@@ -72,16 +76,25 @@ def resident_bytes() -> int:
     return sum(1024 * int(fields.get(key, "0").split()[0]) for key in ("RssAnon", "HugetlbPages"))
 
 
+def remove(path: Path) -> None:
+    """An index is a file or a folder."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def build(entry: Entry) -> None:
-    base = np.array(entry.dataset.base(), dtype=np.float32)
+    base, path = np.array(entry.dataset.base(), dtype=np.float32), entry.path(".index")
     entry.system.library()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove(entry.path(".json"))
+    remove(path)
     wall, cpu = time.perf_counter(), time.process_time()
-    index = entry.system.build(base, entry.threads)
+    index = entry.system.build(base, entry.dataset.metric, entry.threads, path)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    entry.path("").parent.mkdir(parents=True, exist_ok=True)
-    entry.path(".json").unlink(missing_ok=True)
-    entry.path(".index").unlink(missing_ok=True)
-    entry.system.save(index, entry.path(".index"))
+    entry.system.save(index, path)
+    files = [file for file in (path, *path.rglob("*")) if file.is_file()]
     entry.write_notes(
         {
             "recipe": entry.recipe(),
@@ -89,7 +102,7 @@ def build(entry: Entry) -> None:
             "build_threads": entry.threads,
             "build_wall_seconds": wall,
             "build_cpu_seconds": cpu,
-            "file_bytes": entry.path(".index").stat().st_size,
+            "file_bytes": sum(file.stat().st_size for file in files),
         }
     )
 
@@ -125,7 +138,7 @@ def calibrate(entry: Entry, goals: Sequence[Goal]) -> None:
 
     for goal in goals:
         notes["brackets"][str(goal)] = settle(goal)
-    entry.write_notes(notes)
+        entry.write_notes(notes)
 
 
 def in_child(step: Callable[..., None], entry: Entry, *arguments: Any) -> None:

@@ -1,7 +1,8 @@
 """Times calibrated settings in interleaved runs.
 
 A pass over the queries never profits from an earlier one: before each, the CPU's caches are swept
-and then warmed with other queries, which leaves what steady traffic would leave.
+and then warmed with other queries, which leaves what steady traffic would leave. Where some
+system is slow at a goal, all are timed on the same prefix of the queries there.
 """
 
 from __future__ import annotations
@@ -9,21 +10,22 @@ from __future__ import annotations
 import gc
 import statistics
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .calibrate import speed_at
-from .data import Dataset, Vectors
+from .data import MAX_QUERIES, Dataset, Vectors
 from .prepare import Entry, Goal, Notes
-from .systems import Searcher
 
 SWEEP_BYTES = 256 << 20
 WARMING_QUERIES = 50
 MIN_RUN_SECONDS = 0.06
 MAX_PASSES = 8
+MAX_PASS_SECONDS = 1.0
+MIN_QUERIES = 250
 
 
 @dataclass
@@ -35,6 +37,8 @@ class Point:
     k: int
     ef: int
     recall: float
+    batch: bool = False
+    query_count: int = MAX_QUERIES
     speeds: list[float] = field(default_factory=list)
 
 
@@ -46,7 +50,7 @@ class Stopwatch:
         self.queries = dataset.queries()
         self.sweep = np.ones(SWEEP_BYTES // 8, dtype=np.int64)
 
-    def one_pass(self, search: Searcher, warming: list[Vectors], queries: list[Vectors]) -> float:
+    def one_pass(self, search: Callable[[Any], Any], warming: Any, queries: Any) -> float:
         self.sweep.max()
         search(warming)
         started = time.perf_counter()
@@ -55,14 +59,34 @@ class Stopwatch:
         del found
         return seconds
 
+    def pilot(self, point: Point) -> float:
+        """Roughly the seconds that a query takes."""
+        system = point.entry.system
+        queries = system.split(self.queries[:WARMING_QUERIES])
+        search = system.searcher(point.index, point.k, point.ef)
+        return self.one_pass(search, queries[:1], queries) / len(queries)
+
+    def batch_agrees(self, point: Point) -> bool:
+        system, settings = point.entry.system, (point.index, point.k, point.ef)
+        singly = system.searcher(*settings)(system.split(self.queries))
+        return np.array_equal(singly, system.batch_searcher(*settings)(self.queries))
+
     def speed(self, point: Point) -> float:
         system = point.entry.system
-        search = system.searcher(point.index, point.k, point.ef)
-        warming, queries = system.split(self.warming), system.split(self.queries)
+        searcher = system.batch_searcher if point.batch else system.searcher
+        search = searcher(point.index, point.k, point.ef)
+        warming, queries = (
+            rows if point.batch else system.split(rows)
+            for rows in (self.warming, self.queries[: point.query_count])
+        )
         passes: list[float] = []
         while sum(passes) < MIN_RUN_SECONDS and len(passes) < MAX_PASSES:
             passes.append(self.one_pass(search, warming, queries))
         return len(passes) * len(queries) / sum(passes)
+
+
+def affordable_queries(seconds_a_query: float, available: int) -> int:
+    return min(available, max(MIN_QUERIES, int(MAX_PASS_SECONDS / seconds_a_query)))
 
 
 def summarise(goal: Goal, points: Sequence[Point]) -> Notes | None:
@@ -76,31 +100,40 @@ def summarise(goal: Goal, points: Sequence[Point]) -> Notes | None:
         "qps": statistics.median(speeds),
         "runs": speeds,
         "recall": goal.recall if len(points) == 2 else recalls[0],
+        "query_count": points[0].query_count,
         "points": [{"ef": p.ef, "recall": p.recall, "runs": p.speeds} for p in points],
     }
 
 
 def measure(plan: dict[Entry, list[Goal]], runs: int) -> dict[str, dict[str, Notes | None]]:
     """Returns the speeds by system and goal. The entries share one data set."""
-    points: dict[tuple[int, int, str], Point] = {}
+    stopwatch = Stopwatch(next(iter(plan)).dataset)
     chosen: dict[tuple[str, Goal], list[Point]] = {}
     for entry, goals in plan.items():
-        name, brackets = entry.system.name, entry.read_notes()["brackets"]
-        index = entry.load() if goals else None
+        brackets, index = entry.read_notes()["brackets"], entry.load()
         for goal in goals:
-            chosen[name, goal] = [
-                points.setdefault((goal.k, ef, name), Point(index, entry, goal.k, ef, recall))
+            chosen[entry.system.name, goal] = [
+                Point(index, entry, goal.k, ef, recall, goal.batch)
                 for ef, recall in brackets[str(goal)][0 if goal.interpolated else -1 :]
             ]
-    stopwatch = Stopwatch(next(iter(plan)).dataset)
+    rivals: dict[Goal, list[Point]] = {}
+    for (_, goal), bracket in chosen.items():
+        for point in bracket:
+            rivals.setdefault(replace(goal, batch=False), []).append(point)
+    for points in rivals.values():
+        count = affordable_queries(max(map(stopwatch.pilot, points)), len(stopwatch.queries))
+        for point in points:
+            point.query_count = count
     # The settings that are compared with each other run close together in time.
-    order = sorted(points.values(), key=lambda point: (point.k, point.recall))
+    order = [point for points in rivals.values() for point in points]
     gc.disable()
     for _ in range(runs):
         for point in order:
             point.speeds.append(stopwatch.speed(point))
     gc.enable()
-    return {
-        entry.system.name: {str(g): summarise(g, chosen[entry.system.name, g]) for g in goals}
-        for entry, goals in plan.items()
-    }
+    speeds: dict[str, dict[str, Notes | None]] = {}
+    for (name, goal), bracket in chosen.items():
+        summary = speeds.setdefault(name, {})[str(goal)] = summarise(goal, bracket)
+        if summary and goal.batch:
+            summary["same_results"] = all(map(stopwatch.batch_agrees, bracket))
+    return speeds

@@ -28,7 +28,7 @@ def run(program: Path, plan: dict[Entry, list[Goal]], runs: int, output: Path) -
     command = [program, data_folder() / dataset.name, *(entry.path(".index") for entry in plan)]
     settings = "".join(f"{p.entry.system.module} {p.k} {p.ef}\n" for p in points)
     lines = subprocess.run(
-        [*command, str(MAX_QUERIES)],
+        [*command, str(MAX_QUERIES), dataset.metric],
         input=settings * runs,
         stdout=subprocess.PIPE,
         text=True,

@@ -113,7 +113,8 @@ struct Stopwatch {
     }
 };
 
-void compare(const std::string &data, const char *our_path, const char *their_path, size_t queries)
+void compare(const std::string &data, const char *our_path, const char *their_path, size_t queries,
+             const std::string &metric)
 {
     Stopwatch stopwatch{{data + "-base.fbin", warming_queries},
                         {data + "-query.fbin", queries},
@@ -127,8 +128,13 @@ void compare(const std::string &data, const char *our_path, const char *their_pa
     std::unique_ptr<hopvec_index, decltype(&hopvec_close)> closer(ours, hopvec_close);
     require(hopvec_warm(ours, nullptr));
 
-    hnswlib::L2Space space(stopwatch.queries.columns);
-    hnswlib::HierarchicalNSW<float> theirs(&space, their_path);
+    // Under cosine hnswlib stores unit vectors, which any query's inner products put in order.
+    hnswlib::L2Space euclidean(stopwatch.queries.columns);
+    hnswlib::InnerProductSpace inner_product(stopwatch.queries.columns);
+    hnswlib::SpaceInterface<float> *space = &inner_product;
+    if (metric == "l2")
+        space = &euclidean;
+    hnswlib::HierarchicalNSW<float> theirs(space, their_path);
 
     std::string system;
     size_t k = 0;
@@ -142,12 +148,13 @@ void compare(const std::string &data, const char *our_path, const char *their_pa
 
 int main(int argc, char **argv)
 {
-    if (argc != 5) {
-        std::cerr << "usage: compare-native DATA-PREFIX HOPVEC-INDEX HNSWLIB-INDEX QUERY-COUNT\n";
+    if (argc != 6) {
+        std::cerr
+            << "usage: compare-native DATA-PREFIX HOPVEC-INDEX HNSWLIB-INDEX QUERIES METRIC\n";
         return 2;
     }
     try {
-        compare(argv[1], argv[2], argv[3], std::stoul(argv[4]));
+        compare(argv[1], argv[2], argv[3], std::stoul(argv[4]), argv[5]);
     } catch (const std::exception &error) {
         std::cerr << "compare-native: " << error.what() << '\n';
         return 1;
