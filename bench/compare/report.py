@@ -157,7 +157,7 @@ def shortfalls(result: Notes) -> list[str]:
     for name, system in result["systems"].items():
         missed = [label for goal, label in GOALS.items() if not system["speeds"].get(goal, True)]
         if missed:
-            lines.append(f"{name} never reaches {' or '.join(missed)}.")
+            lines.append(f"{name} never reaches recall {'; '.join(missed)}.")
     return [f"- {result['dataset']}: {line}" for line in lines]
 
 
@@ -235,7 +235,7 @@ def plot(results: Sequence[Notes], path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-    columns = min(len(results), 2)
+    columns = min(len(results), 2 if len(results) <= 4 else 3)
     rows = -(-len(results) // columns)
     figure = Figure(figsize=(5 * max(columns, 1.6), 3.6 * rows + 0.8), layout="constrained")
     legend = {}
@@ -247,8 +247,10 @@ def plot(results: Sequence[Notes], path: Path) -> None:
                 speeds = [speed for _, speed in points]
                 (legend[family],) = axes.plot(recalls, speeds, style, color=color, marker=".")
         ticks = [0.9, 0.95, 0.98, 0.99, 0.995, 0.998]
+        limits = axes.get_xlim()
         axes.set_xticks(ticks, [str(tick) for tick in ticks])
         axes.set_xticks([], minor=True)
+        axes.set_xlim(limits)
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         axes.yaxis.set_minor_formatter(NullFormatter())

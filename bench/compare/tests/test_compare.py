@@ -92,7 +92,7 @@ def test_the_fastest_peer_is_named_and_one_that_falls_short_is_reported():
     result = result_with({**speeds, "symqg-f32-d32": None})
     over_fastest = report.speedup("hopvec f32", None, "0.95@10")
     assert over_fastest(result) == report.Cell(2, " faiss-sq8")
-    assert report.shortfalls(result) == ["- set: symqg-f32-d32 never reaches 0.95."]
+    assert report.shortfalls(result) == ["- set: symqg-f32-d32 never reaches recall 0.95."]
     result["systems"]["faiss-sq8"]["speeds"]["0.95@10"]["points"] = [1]
     assert report.UNEQUAL in over_fastest(result).note
 
