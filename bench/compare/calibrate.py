@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-MAX_EF = 4096
+MAX_EF = 5120
 
 
 def log_miss(recall: float) -> float:
@@ -27,16 +27,18 @@ def has_stalled(recall_at: Callable[[int], float], ef: int, target: float) -> bo
     return recall_at(ef) - recall_at(ef // 4) < 0.2 * (target - recall_at(ef))
 
 
-def bracket(recall_at: Callable[[int], float], least: int, target: float) -> list[int]:
+def bracket(
+    recall_at: Callable[[int], float], least: int, target: float, most: int = MAX_EF
+) -> list[int]:
     """Returns an ef that misses the target and one that meets it, at most 1 or 5% apart.
 
-    Returns [least] if that already meets it, and [] if no ef does.
+    Returns [least] if that already meets it, and [] if no ef up to the most does.
     """
     low = high = least
     while recall_at(high) < target:
-        if high >= MAX_EF or (high > max(80, 8 * least) and has_stalled(recall_at, high, target)):
+        if high >= most or (high > max(80, 8 * least) and has_stalled(recall_at, high, target)):
             return []
-        low, high = high, 2 * high
+        low, high = high, min(2 * high, most)
     if high == least:
         return [least]
     while high - low > (step := max(1, low // 20)):

@@ -20,13 +20,10 @@ BASIC_ROWS = ("0.95", "0.99")
 # hopvec's default form, and the peers that may be the fastest: everywhere, by metric, and by set.
 LEADERS = ("hopvec-f32", "hnswlib-m16", "symqg-f32-d32")
 LEADERS_BY_METRIC = {
-    "l2": ("symqg-f32-d64", "symqg-8bit"),
+    "l2": ("symqg-f32-d64", "symqg-8bit", "zvec-vamana-d32"),
     "ip": ("faiss-flat", "faiss-sq8", "usearch-bf16", "zvec-hnsw"),
 }
-LEADERS_BY_SET = {
-    "tokens": ("zvec-vamana-d32",),
-    "wordnet": ("zvec-vamana-d32",),
-}
+LEADERS_BY_SET = {"tokens": ("zvec-vamana-d64",)}
 OTHERS_BY_SET = {
     "ref768": ("hopvec-f16-s384", "hopvec-i8-nosketch"),
     "fashion-mnist": ("hopvec-i8-nosketch",),

@@ -133,7 +133,7 @@ def calibrate(entry: Entry, goals: Sequence[Goal]) -> None:
                 known[str(ef)] = recall(system.searcher(index, goal.k, ef)(queries), truth)
             return known[str(ef)]
 
-        efs = bracket(recall_at, system.least_ef(goal.k), goal.recall)
+        efs = bracket(recall_at, system.least_ef(goal.k), goal.recall, system.max_ef)
         return [(ef, recall_at(ef)) for ef in efs]
 
     for goal in goals:

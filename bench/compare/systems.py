@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from .calibrate import MAX_EF
 from .data import METRICS, Vectors
 
 Found = list[NDArray[Any]]
@@ -32,6 +33,7 @@ class System(ABC):
     module: ClassVar[str]
     query_ndim: ClassVar[int] = 2  # The shape of a query that the library takes fastest.
     metrics: ClassVar[tuple[str, ...]] = METRICS
+    max_ef: ClassVar[int] = MAX_EF
 
     def library(self) -> Any:
         return importlib.import_module(self.module)
@@ -245,6 +247,7 @@ class Zvec(System):
 
     distribution = module = "zvec"
     query_ndim = 1
+    max_ef = 2048  # It refuses more.
     FIELD: ClassVar[str] = "vector"
     INSERT_ROWS: ClassVar[int] = 1000
 

@@ -45,6 +45,15 @@ def test_a_hopeless_recall_is_given_up_at_a_small_ef():
     assert max(tried) == 160
 
 
+def test_a_librarys_greatest_ef_is_tried_and_never_passed():
+    def recall_at(ef):
+        assert ef <= 2048
+        return 1 - 4 / ef
+
+    assert 2000 <= bracket(recall_at, 10, 0.998, 2048)[-1] <= 2048
+    assert bracket(recall_at, 10, 0.999, 2048) == []
+
+
 def test_one_doubling_without_gain_is_not_a_cap():
     steps = {10: 0.9, 20: 0.95, 40: 0.99, 80: 0.997, 160: 0.997}
     assert bracket(lambda ef: steps.get(ef, 0.997 if ef < 300 else 0.999), 10, 0.998)
