@@ -57,7 +57,7 @@ extern "C" {
 #define HOPVEC_FORMAT_VERSION 1
 
 #define HOPVEC_DEFAULT_EF 64
-#define HOPVEC_DEFAULT_EF_CONSTRUCTION 36
+#define HOPVEC_DEFAULT_EF_CONSTRUCTION 64
 #define HOPVEC_DEFAULT_RECALL_SAMPLES 1000
 
 #define HOPVEC_MAX_DIM 16383
@@ -115,7 +115,8 @@ typedef enum hopvec_metric {
     HOPVEC_METRIC_IP = 3      /* "ip": the negated inner product. */
 } hopvec_metric;
 
-/* f16 and i8 store, return and measure against the rounded vector. Queries are never rounded. */
+/* f16 and i8 store, return and measure against the rounded vector. Reported distances never
+ * round the query. */
 typedef enum hopvec_vector_type {
     HOPVEC_VECTOR_F32 = 0, /* "f32": bit for bit. */
     HOPVEC_VECTOR_F16 = 1, /* "f16": IEEE half precision. */

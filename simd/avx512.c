@@ -47,6 +47,16 @@ HV_INLINE floats larger(floats a, floats b)
     return _mm512_max_ps(a, b);
 }
 
+HV_INLINE floats smaller(floats a, floats b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+HV_INLINE floats root(floats value)
+{
+    return _mm512_sqrt_ps(value);
+}
+
 HV_INLINE floats swap_lanes(floats value, int apart)
 {
     switch (apart) {

@@ -92,8 +92,8 @@ HV_INLINE hv_table_scale hv_scale_for_reach(float reach, size_t bits, float *inv
         .dot_integers = dot_integers,                                                              \
         .subtract = {subtract_split, subtract_upper, subtract_f16, subtract_u8},                   \
         .hadamard = hadamard, .butterfly = butterfly, .sign = sign, .make_tables = make_tables,    \
-        .scan = scan, .set_sketch = set_sketch, .estimate = estimate,                              \
-        .checksum = (checksum_function)                                                            \
+        .scan = scan, .set_sketch = set_sketch, .estimate = estimate, .merge = merge,              \
+        .least = least, .checksum = (checksum_function)                                            \
     }
 
 #endif

@@ -101,6 +101,15 @@ typedef struct hv_kernels {
     uint32_t (*estimate)(const float *products, const float *base, const float *slope, float center,
                          float bound, float estimates[HV_LINKS]);
 
+    /* Merges new estimates into earlier ones, weighting each by its inverse variance. `keys` and
+     * `errors` come in as the earlier means and standard errors: 0 and infinity for none. They go
+     * out as the merged mean less `doubt` errors, or infinity for NaN, and the merged error. */
+    void (*merge)(const float *estimates, const float *new_errors, float doubt,
+                  float keys[HV_LINKS], float errors[HV_LINKS]);
+
+    /* The first position of the least key. None is NaN. */
+    unsigned (*least)(const float keys[HV_LINKS]);
+
     /* The file format's checksum: the same value from every kernel and in both byte orders. */
     uint64_t (*checksum)(const void *data, size_t size, uint64_t seed);
 } hv_kernels;

@@ -47,6 +47,16 @@ HV_INLINE floats larger(floats a, floats b)
     return vmaxq_f32(a, b);
 }
 
+HV_INLINE floats smaller(floats a, floats b)
+{
+    return vminnmq_f32(a, b);
+}
+
+HV_INLINE floats root(floats value)
+{
+    return vsqrtq_f32(value);
+}
+
 HV_INLINE floats swap_lanes(floats value, int apart)
 {
     return apart == 1 ? vrev64q_f32(value) : vextq_f32(value, value, 2);

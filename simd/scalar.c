@@ -242,4 +242,24 @@ static uint32_t estimate(const float *products, const float *base, const float *
     return below;
 }
 
+static void merge(const float *estimates, const float *new_errors, float doubt,
+                  float keys[HV_LINKS], float errors[HV_LINKS])
+{
+    for (size_t link = 0; link < HV_LINKS; link++) {
+        float ratio = new_errors[link] / errors[link], share = 1 / (1 + ratio * ratio);
+        float mean = keys[link] * (1 - share) + estimates[link] * share;
+        errors[link] = new_errors[link] * sqrtf(share);
+        float key = mean - doubt * errors[link];
+        keys[link] = key < __builtin_inff() ? key : __builtin_inff();
+    }
+}
+
+static unsigned least(const float keys[HV_LINKS])
+{
+    unsigned best = 0;
+    for (unsigned link = 1; link < HV_LINKS; link++)
+        best = keys[link] < keys[best] ? link : best;
+    return best;
+}
+
 const hv_kernels hv_scalar_kernels = HV_KERNELS("scalar", hv_scalar_checksum);

@@ -1,7 +1,8 @@
-/* The rotation, sign, table and estimate loops of every vector kernel. Beyond what
+/* The rotation, sign, table, estimate and frontier loops of every vector kernel. Beyond what
  * distance_loops.h needs, the including file defines these. A quad is four adjacent lanes.
  *
- *   magnitude, larger, largest (of the lanes)
+ *   magnitude, larger, largest (of the lanes), root
+ *   smaller(a, b)              which is b if a is NaN
  *   swap_lanes(x, d)           lane i from lane i ^ d, for each power of two d below LANES
  *   QUAD_LANE(x, j)            lane j of each quad, throughout that quad
  *   flip_unless_positive(x, y) x where y > 0, and -x elsewhere
@@ -230,6 +231,40 @@ static uint32_t estimate(const float *products, const float *base, const float *
     }
     store_wave(estimates, HV_LINKS / LANES, values);
     return less_bits(values, bounds) | less_bits(values + GROUP_REGISTERS, bounds) << 16;
+}
+
+#define LINK_REGISTERS (HV_LINKS / LANES)
+
+static void merge(const float *estimates, const float *new_errors, float doubt,
+                  float keys[HV_LINKS], float errors[HV_LINKS])
+{
+    floats one = splat(1.0f), shares[LINK_REGISTERS], means[LINK_REGISTERS];
+    STEP(shares, LINK_REGISTERS, load(new_errors + i * LANES) / load(errors + i * LANES));
+    STEP(shares, LINK_REGISTERS, one / add(one, mul(shares[i], shares[i])));
+    STEP(means, LINK_REGISTERS,
+         add(mul(load(keys + i * LANES), sub(one, shares[i])),
+             mul(load(estimates + i * LANES), shares[i])));
+    STEP(shares, LINK_REGISTERS, mul(load(new_errors + i * LANES), root(shares[i])));
+    store_wave(errors, LINK_REGISTERS, shares);
+    STEP(means, LINK_REGISTERS,
+         smaller(sub(means[i], mul(splat(doubt), shares[i])), splat(__builtin_inff())));
+    store_wave(keys, LINK_REGISTERS, means);
+}
+
+static unsigned least(const float keys[HV_LINKS])
+{
+    floats values[LINK_REGISTERS], lesser[LINK_REGISTERS];
+    EACH (i, LINK_REGISTERS)
+        lesser[i] = values[i] = load(keys + i * LANES);
+    EACH (i, LINK_REGISTERS - 1) /* A tournament, whose winners line up behind. */
+        lesser[i] = smaller(lesser[2 * i % LINK_REGISTERS], lesser[(2 * i + 1) % LINK_REGISTERS]);
+    floats winner = lesser[LINK_REGISTERS - 2];
+    EACH (stage, LANE_STAGES)
+        winner = smaller(winner, swap_lanes(winner, 1 << stage));
+    EACH (i, GROUP_REGISTERS)
+        lesser[i] = winner;
+    return HV_LOWEST_BIT(
+        ~(less_bits(lesser, values) | less_bits(lesser, values + GROUP_REGISTERS) << 16));
 }
 
 #endif

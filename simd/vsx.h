@@ -83,6 +83,16 @@ HV_INLINE floats larger(floats a, floats b)
     return vec_max(a, b);
 }
 
+HV_INLINE floats smaller(floats a, floats b)
+{
+    return vec_min(a, b);
+}
+
+HV_INLINE floats root(floats value)
+{
+    return vec_sqrt(value);
+}
+
 HV_INLINE floats swap_lanes(floats value, int apart)
 {
     if (apart == 1)

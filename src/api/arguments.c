@@ -99,6 +99,15 @@ hopvec_status hv_read_search_options(const hopvec_search_options *given,
     return HOPVEC_OK;
 }
 
+hopvec_status hv_read_top_k_options(const hopvec_search_options *given,
+                                    hopvec_search_options *options)
+{
+    HV_TRY(hv_read_search_options(given, options));
+    if (options->has_radius)
+        return HV_FAIL(HOPVEC_INVALID, "has_radius is for cursors; or use hopvec_search_radius()");
+    return HOPVEC_OK;
+}
+
 hopvec_status hv_read_job_alone(const hopvec_job *given, hv_job *job)
 {
     hopvec_job copy;

@@ -27,6 +27,10 @@ hopvec_status hv_check_rows(const hopvec_index *index, const float *rows, size_t
 hopvec_status hv_read_search_options(const hopvec_search_options *given,
                                      hopvec_search_options *options);
 
+/* The same, but it refuses what only a cursor can honour. */
+hopvec_status hv_read_top_k_options(const hopvec_search_options *given,
+                                    hopvec_search_options *options);
+
 typedef struct hv_job {
     unsigned threads;
     hv_progress progress;

@@ -18,7 +18,7 @@ void hv_index_use_exact_visited(hopvec_index *index, bool enabled)
 hv_repeats hv_index_repeats(const hopvec_index *index)
 {
     const _Atomic uint64_t *repeats = index->graph.totals.repeats;
-    return (hv_repeats){.wide = repeats[HV_REPEAT_WIDE],
+    return (hv_repeats){.noise = repeats[HV_REPEAT_NOISE],
                         .crowd = repeats[HV_REPEAT_CROWD],
                         .writer = repeats[HV_REPEAT_WRITER],
                         .scan = repeats[HV_REPEAT_SCAN]};

@@ -12,7 +12,7 @@ void hv_index_use_exact_visited(hopvec_index *index, bool enabled);
 
 /* How often the index's searches and cursors have done their work once more, by the reason. */
 typedef struct hv_repeats {
-    uint64_t wide;   /* A narrow frontier had dropped nodes that the walk needed. */
+    uint64_t noise;  /* The estimates were noise, so the walk measured instead. */
     uint64_t crowd;  /* The best hits were a crowd. */
     uint64_t writer; /* A writer left the search short, or moved more ids than the log holds. */
     uint64_t scan;   /* It walked, and then scanned after all. */

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 
-#define MAX_IDLE_GROWTH ((size_t)256 << 10) /* One that has grown by more bytes is not kept. */
+#define MAX_IDLE_GROWTH ((size_t)768 << 10) /* One that has grown by more bytes is not kept. */
 
 static void free_workspace(hv_workspace *work)
 {
@@ -35,7 +35,11 @@ static hv_workspace *make_workspace(hv_graph *graph)
     work->scan = (hv_scan){.op = op, .query = &query->point};
     work->top_k =
         (hv_top_k){.op = op, .query = query, .nearest = &work->nearest, .scan = &work->scan};
-    work->cursor = (hv_cursor){.op = op, .query = query, .walk = &work->walk, .scan = &work->scan};
+    work->cursor = (hv_cursor){.op = op,
+                               .query = query,
+                               .walk = &work->walk,
+                               .scan = &work->scan,
+                               .crowd_member = &work->nearest.crowd_member};
     if (hv_query_init(query, &graph->layout, graph->kernels, &graph->rotation, op->memory) !=
             HOPVEC_OK ||
         hv_nearest_init(&work->nearest, &work->walk) != HOPVEC_OK) {

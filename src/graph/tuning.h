@@ -18,29 +18,26 @@
  * makes tables of q - c instead. */
 #define HV_FAR_FROM_ORIGIN (32.0f * 32.0f)
 
-/* The upper halves of an f32 vector will do while their rounding is under a 32nd of the distance;
- * under ip, while the squared cosine is under this, which leaves out angles below six degrees. */
+/* Upper halves (f32) or integers (i8) will do while their rounding is under a 32nd of the
+ * distance; under ip, while the squared cosine is under this, which leaves out angles below six
+ * degrees. */
 #define HV_FINE_ENOUGH (32.0f * 32.0f)
 #define HV_NEARLY_PARALLEL 0.99
 
+/* With fewer dimensions, integers save less than it costs to make a distance of their product. */
+#define HV_LEAST_INTEGER_DIM 128
+
 /* ---- The walk (search/walk.c, frontier.c, visited.c) ---- */
 
-/* Two or more levels above its target, a walk keeps only the neighbours that are within one part in
- * this many of the node that it expands. */
-#define HV_DESCENT_SLACK_DIVISOR 16
+/* A candidate's key is its estimate less this many standard errors. For a query, 0.7 and 1.3 need
+ * the same hops to within a few percent, and 0 up to half as many again. For an insert, 1 takes up
+ * to half as long again for the same graph, and 0 makes a weaker one under ip. */
+#define HV_QUERY_DOUBT 1.0f
+#define HV_INSERT_DOUBT 0.5f
 
-/* A narrow frontier holds about 2 ef + 32 + min(ef, 32) candidates, as a node is often in it
- * several times. A walk that would need more than the most uses a heap. */
-#define HV_WIDTH_PER_EF 2
-#define HV_WIDTH_MARGIN 32
-#define HV_MAX_WIDTH 512
-
-/* When it is full it drops its farther half or so, until it is at most this many quarters full. */
-#define HV_QUARTERS_KEPT 3
-
-/* From this width on it first merges the copies of each node. In a long walk they would crowd out
- * nodes that it needs; in a short one, merging costs more than it saves. */
-#define HV_MERGING_WIDTH 128
+/* The frontier starts with room for between 2^10 and 2^13 sightings, and grows from there. */
+#define HV_LEAST_FRONTIER_ORDER 10
+#define HV_MAX_FIRST_FRONTIER_ORDER 13
 
 /* The bloom filter starts with room for ef and this many more hops, but for no more nodes than the
  * limit. It grows from there. Without sketches a hop visits several nodes. */
@@ -52,16 +49,34 @@
 #define HV_BLOOM_WORDS_PER_NODE 2
 #define HV_LEAST_BLOOM_ORDER 7 /* 2^7 words. */
 
-/* When a record was not foreseen, the bytes of its vector and of its sketches to prefetch at once.
- * Asking for all of it would stall the core until nearly all had come. */
-#define HV_VECTOR_HEAD_BYTES 512
-#define HV_SKETCH_HEAD_BYTES 256
-
 /* A loop that measures one record after another prefetches this many ahead. */
 #define HV_RECORDS_AHEAD 2
 
 /* A long search can be cancelled after this many records. */
 #define HV_RECORDS_PER_REPORT 4096
+
+/* ---- Trusting the estimates (search/trust.c) ---- */
+
+/* A hop adds to the suspicion if its distance is within this many standard errors of the last one.
+ * The mean is about 1 where the sketches are good, and 0.2 for a language model's hidden states. */
+#define HV_SUSPICIOUS_CHANGE 0.33f
+
+/* Trying to mute is cheap and harmless. Measuring is not: where estimates are merely poor, it finds
+ * less than they do. */
+#define HV_SUSPICION_TO_MUTE 0.6f
+#define HV_SUSPICION_TO_MEASURE 2.5f
+
+/* The nodes from which the variance of each component is taken. */
+#define HV_LEAST_MUTING_SAMPLE 8
+#define HV_MUTING_SAMPLE 16
+
+/* A component is steady with this share of the mean variance. Up to 0.57, leaving it out would lose
+ * less signal than noise; the margin is for the small sample. Muting must leave at most the second
+ * share of the query's squared length. */
+#define HV_STEADY_VARIANCE 0.25
+#define HV_LOUDNESS_LEFT 0.5
+
+#define HV_BEYOND_NOISE 3.0f /* Standard errors. */
 
 /* ---- Top-k searches and cursors (search/top_k.c, cursor.c) ---- */
 
@@ -158,38 +173,28 @@
 #define HV_VECTORS_PER_EXTRA_FRAME 8
 #define HV_MAX_EXTRA_FRAMES 8
 
-/* ---- Seven heuristics against clusters that lose their exits ---- */
+/* ---- Five heuristics against clusters that lose their exits ---- */
 
-/* 1. Bridges (update/select.c): a record keeps a few links that are far longer than its others and
- * little occluded, however badly their length ranks them. */
-#define HV_MAX_BRIDGES 8
-#define HV_MAX_BRIDGE_OCCLUSION 92 /* 64 x 1.2^2; 1.2 is DiskANN's slack. */
-#define HV_BRIDGE_DOUBLINGS 2      /* Over 4 times the geometric mean of the squared lengths. */
-
-/* 2. Barely occluded links (update/select.c) rank above all others. The limit is 64, where HNSW's
+/* 1. Barely occluded links (update/select.c) rank above all others. The limit is 64, where HNSW's
  * heuristic would drop a link, and the usual error of the sketches. */
 #define HV_BARELY_OCCLUDED 70
 
-/* 3. Passed nodes (update/candidates.c): an insert also considers the hits that nearer ones
+/* 2. Passed nodes (update/candidates.c): an insert also considers the hits that nearer ones
  * displaced, and the nodes under up to this many that its walk expanded one level up. */
 #define HV_MAX_PASSED 16
 
-/* 4. Borrowed links (update/candidates.c): it also considers the far ends of the nearest nodes'
+/* 3. Borrowed links (update/candidates.c): it also considers the far ends of the nearest nodes'
  * barely occluded links. It ranks several for each that it takes, as many are repeats. */
 #define HV_BORROW_FROM_NEAREST 24
 #define HV_MAX_BORROWED 12
 #define HV_RANKED_PER_BORROWED 4
 
-/* 5. Wider upper levels (update/insert.c): they are small, and decide which cluster a search ends
- * in, so an insert walks them with a multiple of ef_construction. */
-#define HV_UPPER_EF_FACTOR 3
-
-/* 6. Heirs (update/sweep.c): a barely occluded link to a dead node passes to a node beyond it.
+/* 4. Heirs (update/sweep.c): a barely occluded link to a dead node passes to a node beyond it.
  * Until then a record keeps such links (update/select.c), but only a few: each version of a vector
  * that is replaced again and again would leave one, and push out a live link. */
 #define HV_MAX_AWAITING_HEIRS 3
 
-/* 7. The second walk for crowds (search/nearest.c). The best 8 hits are a crowd if their distances
+/* 5. The second walk for crowds (search/crowd.c). The best 8 hits are a crowd if their distances
  * differ by under a 32nd, and the first and last lie 16 times nearer to each other than to the
  * query. The walk then runs again with 8 times the ef. */
 #define HV_CROWD 8

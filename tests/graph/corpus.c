@@ -175,6 +175,53 @@ double recall(corpus *set)
     return recall_at(set, K, NULL, NULL);
 }
 
+static double recall_by(corpus *set, const hopvec_search_options *options, bool by_radius)
+{
+    double *truth = allocate(set->count, sizeof *truth);
+    size_t hits = 0, total = 0, found = 0;
+    for (size_t nth = 0; nth < set->query_count; nth++) {
+        const float *query = query_of(set, nth);
+        size_t matches = true_distances(set, query, NULL, truth),
+               wanted = matches < K ? matches : K;
+        double scale = fmax(fabs(truth[0]), fabs(truth[matches - 1]));
+        uint64_t ids[K];
+        if (by_radius) {
+            float radius = (float)(truth[wanted - 1] + 1e-6 * scale);
+            require_ok(hopvec_search_radius(set->index, query, set->dim, radius, K, options, ids,
+                                            NULL, &found));
+        } else {
+            hopvec_cursor *cursor = NULL;
+            require_ok(hopvec_cursor_open(set->index, query, set->dim, options, &cursor));
+            require_ok(hopvec_cursor_next(cursor, K, ids, NULL, &found));
+            hopvec_cursor_close(cursor);
+        }
+        for (size_t at = 0; at < found; at++)
+            hits += distance_to(set, query, ids[at]) <= truth[wanted - 1] + 1e-7 * scale;
+        total += wanted;
+    }
+    free(truth);
+    return (double)hits / (double)total;
+}
+
+double cursor_recall(corpus *set, const hopvec_search_options *options)
+{
+    return recall_by(set, options, false);
+}
+
+double radius_recall(corpus *set, const hopvec_search_options *options)
+{
+    return recall_by(set, options, true);
+}
+
+void require_recall_of_every_search(corpus *set, double least)
+{
+    double top_k = recall(set), cursor = cursor_recall(set, NULL),
+           radius = radius_recall(set, NULL);
+    double worst = fmin(top_k, fmin(cursor, radius)), best = fmax(top_k, fmax(cursor, radius));
+    require_at_least(worst, least);
+    require_at_least(worst, best - 0.01);
+}
+
 double self_recall(corpus *set)
 {
     size_t hits = 0, total = 0, found = 0;

@@ -46,6 +46,14 @@ size_t true_distances(const corpus *set, const float *query, const bool *passes,
 double recall_at(corpus *set, size_t k, const hopvec_search_options *options, const bool *passes);
 double recall(corpus *set);
 
+/* The same at k = K, for the first results of a cursor, and for a search whose radius is the Kth
+ * true distance. */
+double cursor_recall(corpus *set, const hopvec_search_options *options);
+double radius_recall(corpus *set, const hopvec_search_options *options);
+
+/* At default options all three kinds of search have this recall, and the same to within 0.01. */
+void require_recall_of_every_search(corpus *set, double least);
+
 /* The share of the present rows that are their own nearest neighbour, or tie with it. */
 double self_recall(corpus *set);
 

@@ -15,25 +15,6 @@ typedef struct quality {
     double reads_to_add;
 } quality;
 
-static double recall_by_cursor(corpus *set, const hopvec_search_options *options)
-{
-    double *truth = allocate(set->count, sizeof *truth);
-    size_t hits = 0, found = 0;
-    for (size_t nth = 0; nth < set->query_count; nth++) {
-        const float *query = query_of(set, nth);
-        hopvec_cursor *cursor = NULL;
-        uint64_t ids[K];
-        require_ok(hopvec_cursor_open(set->index, query, set->dim, options, &cursor));
-        require_ok(hopvec_cursor_next(cursor, K, ids, NULL, &found));
-        hopvec_cursor_close(cursor);
-        true_distances(set, query, NULL, truth);
-        for (size_t at = 0; at < found; at++)
-            hits += distance_to(set, query, ids[at]) <= truth[K - 1];
-    }
-    free(truth);
-    return (double)hits / (double)(K * set->query_count);
-}
-
 /* It ends by adding the queries, under ids of their own. */
 static quality measure(corpus *set)
 {
@@ -44,7 +25,7 @@ static quality measure(corpus *set)
     hopvec_stats start = stats_of(set->index);
     result.recall = recall_at(set, K, &options, NULL);
     hopvec_stats searched = stats_of(set->index);
-    result.cursor_recall = recall_by_cursor(set, &options);
+    result.cursor_recall = cursor_recall(set, &options);
     hopvec_stats paged = stats_of(set->index);
     for (size_t nth = 0; nth < set->query_count; nth++)
         require_ok(hopvec_add(set->index, set->count + nth, query_of(set, nth), set->dim));

@@ -27,7 +27,7 @@ static void ordinary_searches_walk_once(void **state)
         search(set, query_of(set, nth), &exact);
     }
     hv_repeats repeats = hv_index_repeats(set->index);
-    require(repeats.wide + repeats.crowd + repeats.writer + repeats.scan == 0);
+    require(repeats.noise + repeats.crowd + repeats.writer + repeats.scan == 0);
     corpus_free(set);
 }
 
@@ -48,16 +48,16 @@ static void a_crowd_is_walked_twice(void **state)
 static bool is_rare(void *context, uint64_t id)
 {
     (void)context;
-    return id % 90 == 0;
+    return id % 8 == 0;
 }
 
 static void a_walk_that_gives_way_to_a_scan_is_counted(void **state)
 {
     (void)state;
-    corpus *set = make_index(1000);
+    corpus *set = make_index(3000);
     const uint64_t few[K] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
     hopvec_search_options listed = {sizeof listed, .allow = few, .allow_count = K};
-    hopvec_search_options tested = {sizeof tested, .filter = is_rare};
+    hopvec_search_options tested = {sizeof tested, .ef = K, .filter = is_rare};
     search(set, query_of(set, 0), &listed); /* Its count is known, so it never walks. */
     require(hv_index_repeats(set->index).scan == 0);
     search(set, query_of(set, 0), &tested);

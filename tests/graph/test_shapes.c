@@ -14,7 +14,7 @@ static void copy_row(corpus *set, size_t to, size_t from)
 
 static void require_good(corpus *set)
 {
-    require_at_least(recall(set), 0.95);
+    require_recall_of_every_search(set, 0.95);
     require_at_least(self_recall(set), 0.99);
 }
 
@@ -61,7 +61,7 @@ static void nearly_repeated(corpus *set)
         for (size_t i = 0; i < set->dim; i++)
             row_of(set, id)[i] = row_of(set, id - id % 50)[i] * (float)(1 + id % 50);
     build(set, NULL, NULL);
-    require_at_least(recall(set), 0.95);
+    require_recall_of_every_search(set, 0.95);
 }
 
 static void documents_are_repeated_in_groups(void **state)
@@ -161,7 +161,7 @@ static void spread_norms(corpus *set, float spread)
             row_of(set, id)[i] *= id % 100 == 7 ? 0 : factor;
     }
     build(set, NULL, NULL);
-    require_at_least(recall(set), 0.95);
+    require_recall_of_every_search(set, 0.95);
 }
 
 static void uneven_norms(corpus *set)

@@ -20,7 +20,7 @@
 
 /* Why a search did its work once more. */
 typedef enum hv_repeat {
-    HV_REPEAT_WIDE,   /* A narrow frontier had dropped nodes that it needed. */
+    HV_REPEAT_NOISE,  /* The estimates were noise, so it measured instead. */
     HV_REPEAT_CROWD,  /* Its best hits were a crowd. */
     HV_REPEAT_WRITER, /* A writer left it short, or moved more ids than the log holds. */
     HV_REPEAT_SCAN,   /* It walked, and then scanned after all. */

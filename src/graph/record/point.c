@@ -8,9 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-/* With fewer dimensions, integers save less than it costs to make a distance of their product. */
-#define HV_LEAST_INTEGER_DIM 128
-
 /* One allocation holds the components, any integers and, if the point has none yet, the zeros. */
 static hopvec_status allocate_arrays(hv_point *point, hv_memory *memory)
 {
@@ -124,6 +121,13 @@ void hv_point_set_record(hv_point *point, const hv_record *record)
     point->kernels->subtract[layout->format](hv_part(record, layout->vector), layout->dim,
                                              scaling.scale, scaling.bias, point->zeros,
                                              point->components);
+    round_point(point);
+}
+
+void hv_point_finish(hv_point *point, hv_geometry geometry)
+{
+    point->geometry = geometry;
+    point->squared_norm = (float)hv_squared_norm(point->components, point->layout->dim);
     round_point(point);
 }
 

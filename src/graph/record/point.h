@@ -37,6 +37,9 @@ void hv_point_set_query(hv_point *point, const float *query);
 /* A record's vector, in the metric's link geometry. */
 void hv_point_set_record(hv_point *point, const hv_record *record);
 
+/* After setting its components by hand. */
+void hv_point_finish(hv_point *point, hv_geometry geometry);
+
 typedef struct hv_measure {
     float distance;   /* In the point's geometry. */
     float raw;        /* The squared Euclidean distance or the inner product that it came from. */

@@ -5,6 +5,8 @@
 #include "graph/record/vector.h"
 #include "graph/tuning.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 /* A table has 16 bytes for each four components, so the tables are no larger than the floats. */
@@ -27,13 +29,11 @@ void hv_tables_free(hv_tables *tables, hv_memory *memory)
 hopvec_status hv_query_init(hv_query *query, const hv_layout *layout, const hv_kernels *kernels,
                             const hv_rotation *rotation, hv_memory *memory)
 {
-    size_t padded = hv_round_up(layout->dim, HV_ALIGNMENT / sizeof(float));
-    float *floats = hv_allocate_zeroed(memory, 2 * padded, sizeof *floats);
-    if (!floats)
-        return HOPVEC_NO_MEMORY;
-    query->point = (hv_point){
-        .layout = layout, .kernels = kernels, .components = floats, .zeros = floats + padded};
+    HV_TRY(hv_point_init(&query->point, layout, kernels, memory));
     query->rotation = rotation;
+    /* A sketch sees this share of a vector's squared length, and 2 / pi of that is signal. */
+    float share = layout->bits ? (float)layout->bits / (float)layout->rotated : 0;
+    query->noise = sqrtf(share * (1 - 0.6366f * share));
     HV_TRY(hv_tables_init(&query->tables, layout, memory));
     return hv_tables_init(&query->local_tables, layout, memory);
 }
@@ -99,10 +99,20 @@ static inline const float *multiply_sketches(hv_query *query, const hv_record *r
     return hv_part(record, term);
 }
 
+/* `apart` is as above. */
+static inline void set_errors(const hv_query *query, const hv_record *record, float apart,
+                              float *restrict errors)
+{
+    const float *slopes = hv_part(record, query->point.layout->slope);
+    float noise = query->noise * sqrtf(apart > 0 ? apart : 0);
+    for (size_t position = 0; position < HV_LINKS; position++)
+        errors[position] = slopes[position] * noise + FLT_MIN;
+}
+
 /* The part of q along c meets a link exactly, so only the rest of q is estimated. */
 static uint32_t estimate_inner_products(hv_query *query, const hv_record *record,
                                         hv_measure measure, float bound, const void *next,
-                                        float estimates[HV_LINKS])
+                                        hv_estimates *estimates)
 {
     const hv_layout *layout = query->point.layout;
     const float *norms = hv_part(record, layout->neighbor_norms);
@@ -112,27 +122,29 @@ static uint32_t estimate_inner_products(hv_query *query, const hv_record *record
     const float *term = multiply_sketches(query, record, along, apart, next, products);
     for (size_t position = 0; position < HV_LINKS; position++)
         base[position] = along * (term[position] + (record->squared_norm - norms[position]));
+    set_errors(query, record, apart, estimates->errors);
     return query->point.kernels->estimate(products, base, hv_part(record, layout->slope),
-                                          measure.distance, bound, estimates);
+                                          measure.distance, bound, estimates->distances);
 }
 
 /* Takes Euclidean estimates to the inverted geometry. */
 static uint32_t invert(const hv_point *point, const hv_record *record, float bound,
-                       float estimates[HV_LINKS])
+                       hv_estimates *estimates)
 {
     const hv_layout *layout = point->layout;
     const float *norms = hv_part(record, layout->neighbor_norms);
     uint32_t within = 0;
     for (unsigned position = 0; position < HV_LINKS; position++) {
-        estimates[position] =
-            hv_link_distance(layout, estimates[position], point->squared_norm, norms[position]);
-        within |= (uint32_t)(estimates[position] < bound) << position;
+        float *distance = &estimates->distances[position], *error = &estimates->errors[position];
+        *distance = hv_link_distance(layout, *distance, point->squared_norm, norms[position]);
+        *error = hv_link_distance(layout, *error, point->squared_norm, norms[position]) + FLT_MIN;
+        within |= (uint32_t)(*distance < bound) << position;
     }
     return within;
 }
 
 uint32_t hv_estimate(hv_query *query, const hv_record *record, hv_measure measure, float bound,
-                     const void *next, float estimates[HV_LINKS])
+                     const void *next, hv_estimates *estimates)
 {
     const hv_point *point = &query->point;
     if (point->geometry == HV_GEOMETRY_IP)
@@ -140,8 +152,10 @@ uint32_t hv_estimate(hv_query *query, const hv_record *record, hv_measure measur
                record->occupied;
     float products[HV_LINKS];
     const float *base = multiply_sketches(query, record, 1, measure.raw, next, products);
-    uint32_t within = point->kernels->estimate(
-        products, base, hv_part(record, point->layout->slope), measure.raw, bound, estimates);
+    uint32_t within =
+        point->kernels->estimate(products, base, hv_part(record, point->layout->slope), measure.raw,
+                                 bound, estimates->distances);
+    set_errors(query, record, measure.raw, estimates->errors);
     if (point->geometry == HV_GEOMETRY_INVERTED)
         within = invert(point, record, bound, estimates);
     return within & record->occupied;

@@ -27,6 +27,7 @@ typedef struct hv_query {
     const hv_rotation *rotation;
     hv_tables tables;       /* Of the point. */
     hv_tables local_tables; /* Of its difference from one record, where those are too coarse. */
+    float noise;            /* The standard error of a product with a sketch, for a unit vector. */
 } hv_query;
 
 /* Each is zeroed first, and must be freed also after a failure. */
@@ -45,10 +46,15 @@ void hv_query_make_tables(hv_query *query);
 void hv_tables_of_difference(const hv_query *query, const hv_record *record, hv_format format,
                              float factor, hv_tables *tables);
 
+typedef struct hv_estimates {
+    float distances[HV_LINKS];
+    float errors[HV_LINKS]; /* Standard errors, which are positive. */
+} hv_estimates;
+
 /* Estimates the distance of each of a record's neighbours from `measure`, which is the record's
  * own, and returns the positions of those below `bound`. It prefetches the sketches of the record
  * `next`, which may be NULL. */
 uint32_t hv_estimate(hv_query *query, const hv_record *record, hv_measure measure, float bound,
-                     const void *next, float estimates[HV_LINKS]);
+                     const void *next, hv_estimates *estimates);
 
 #endif

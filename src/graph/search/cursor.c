@@ -4,6 +4,7 @@
  */
 #include "graph/search/cursor.h"
 
+#include "graph/search/crowd.h"
 #include "graph/search/moved.h"
 
 #include <math.h>
@@ -14,8 +15,10 @@ void hv_cursor_open(hv_cursor *cursor, const float *query, const hopvec_search_o
     cursor->options = *options;
     cursor->options.ef = options->ef ? options->ef : HOPVEC_DEFAULT_EF;
     cursor->filter = filter;
+    cursor->filter.for_cursor = true;
     cursor->state = HV_CURSOR_NEW;
     cursor->vectors_passed = 0;
+    cursor->judged = false;
     cursor->last_distance = -INFINITY;
     hv_set_clear(&cursor->yielded);
     cursor->op->answers_query = true;
@@ -30,6 +33,8 @@ void hv_cursor_free(hv_cursor *cursor)
     hv_release(memory, cursor->unsettled.items);
     hv_release(memory, cursor->settled.items);
     hv_release(memory, cursor->ids_of_hit.items);
+    hv_shortlist_free(&cursor->first_hits, memory);
+    hv_release(memory, cursor->sorted_first_hits.items);
     hv_set_free(&cursor->yielded, memory);
 }
 
@@ -90,7 +95,7 @@ static bool has_enough(void *context, float nearest_candidate)
 /* ---- Finding the next hit -------------------------------------------------------------------- */
 
 /* Also after a rollback or the like, which leaves only the ids yielded so far worth keeping. */
-static hopvec_status begin_walk(hv_cursor *cursor)
+static hopvec_status begin_walk(hv_cursor *cursor, bool again)
 {
     const hv_graph *graph = cursor->op->graph;
     cursor->state = HV_CURSOR_WALKING;
@@ -98,7 +103,13 @@ static hopvec_status begin_walk(hv_cursor *cursor)
     cursor->move_mark = hv_moves_mark(&graph->nodes.moves);
     cursor->hits.count = cursor->unsettled.count = cursor->settled.count = 0;
     cursor->settled_vectors = 0;
-    return hv_walk_begin(cursor->walk, 0, cursor->options.ef, HV_WALK_ENDLESS);
+    hv_goal goal = {.wanted = vectors_wanted(cursor),
+                    .endless = true,
+                    .filter = &cursor->filter,
+                    .context = cursor,
+                    .collect = collect,
+                    .has_enough = has_enough};
+    return hv_walk_begin(cursor->walk, &goal, again);
 }
 
 static hopvec_status scan_the_rest(hv_cursor *cursor)
@@ -115,13 +126,50 @@ static hopvec_status scan_the_rest(hv_cursor *cursor)
     return status;
 }
 
+static hopvec_status walk_to_pause(hv_cursor *cursor)
+{
+    hv_walk *walk = cursor->walk;
+    walk->goal.wanted = vectors_wanted(cursor);
+    HV_TRY(hv_walk_run(walk));
+    while (walk->state == HV_WALK_MISLED) {
+        HV_TRY(begin_walk(cursor, true));
+        HV_TRY(hv_walk_run(walk));
+    }
+    return HOPVEC_OK;
+}
+
+/* At the first pause. As for a top-k search, a crowd raises ef. */
+static hopvec_status walk_past_a_crowd(hv_cursor *cursor)
+{
+    hv_keys *first = &cursor->sorted_first_hits;
+    bool crowd = false;
+    cursor->judged = true;
+    hv_shortlist_reset(&cursor->first_hits, HV_CROWD);
+    for (size_t nth = 0; nth < cursor->hits.count; nth++)
+        if (!cursor->hits.items[nth].is_further)
+            HV_TRY(hv_shortlist_offer(&cursor->first_hits, cursor->op->memory,
+                                      hv_key_of_hit(&cursor->hits, nth)));
+    hv_shortlist_drain(&cursor->first_hits, first);
+    if (first->count == HV_CROWD)
+        HV_TRY(hv_is_crowd(cursor->op, &cursor->query->point, hit_of(cursor, first->items[0]),
+                           hit_of(cursor, first->items[HV_CROWD - 1]), cursor->crowd_member,
+                           &crowd));
+    if (!crowd)
+        return HOPVEC_OK;
+    cursor->op->counts.repeats[HV_REPEAT_CROWD]++;
+    cursor->options.ef *= HV_CROWDED_EF_FACTOR;
+    return walk_to_pause(cursor);
+}
+
 static hopvec_status walk_on(hv_cursor *cursor)
 {
-    hv_goal goal = {cursor, collect, has_enough, &cursor->filter, vectors_wanted(cursor)};
-    hv_walk_end end = HV_WALK_GAVE_UP;
-    if (!cursor->options.exact)
-        HV_TRY(hv_walk_run(cursor->walk, &goal, &end));
-    return end == HV_WALK_PAUSED ? HOPVEC_OK : scan_the_rest(cursor);
+    const hv_walk *walk = cursor->walk;
+    if (cursor->options.exact)
+        return scan_the_rest(cursor);
+    HV_TRY(walk_to_pause(cursor));
+    if (walk->state == HV_WALK_PAUSED && !cursor->judged)
+        HV_TRY(walk_past_a_crowd(cursor));
+    return walk->state == HV_WALK_PAUSED ? HOPVEC_OK : scan_the_rest(cursor);
 }
 
 /* The hit that an id had before it moved is skipped when its turn comes, so it needs a new one. A
@@ -173,7 +221,7 @@ hopvec_status hv_cursor_next(hv_cursor *cursor, hv_results *results)
     if (cursor->state == HV_CURSOR_ENDED)
         return HOPVEC_OK;
     if (cursor->state == HV_CURSOR_NEW || cursor->reloads != cursor->op->graph->reloads)
-        HV_TRY(begin_walk(cursor));
+        HV_TRY(begin_walk(cursor, false));
     while (results->count < results->capacity && cursor->state != HV_CURSOR_ENDED) {
         if (cursor->state == HV_CURSOR_WALKING)
             HV_TRY(walk_on(cursor));

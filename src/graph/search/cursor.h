@@ -13,12 +13,13 @@ typedef enum hv_cursor_state {
     HV_CURSOR_ENDED
 } hv_cursor_state;
 
-/* Zeroed but for the first four fields, and reusable. */
+/* Zeroed but for the first five fields, and reusable. */
 typedef struct hv_cursor {
     hv_operation *op;
     hv_query *query;
     hv_walk *walk;
     hv_scan *scan;
+    hv_point *crowd_member; /* Scratch. */
 
     hopvec_search_options options;
     hv_filter filter;
@@ -31,6 +32,9 @@ typedef struct hv_cursor {
     hv_keys settled;        /* and those that none seems able to. */
     size_t settled_vectors; /* While it walks: the distinct vectors among those. */
     size_t vectors_passed;
+    bool judged; /* Whether its first hits are a crowd is known. */
+    hv_shortlist first_hits;
+    hv_keys sorted_first_hits;
     hv_ids ids_of_hit;
     hv_set yielded;
     float last_distance; /* As it was reported. */

@@ -1,124 +1,166 @@
-/* The passes over a narrow frontier. They use the compiler's generic vectors, which every
- * target's baseline has, because no compiler will vectorise a float minimum by itself. */
+/* Merging sightings, and finding the best of a group. */
 #include "graph/search/frontier.h"
 
-#define LANES 4
+#include "base/error.h"
+#include "graph/tuning.h"
 
-typedef float floats __attribute__((vector_size(16), may_alias));
-typedef int32_t masks __attribute__((vector_size(16), may_alias));
+#include <float.h>
+#include <string.h>
 
-void hv_frontier_reset(hv_frontier *frontier, size_t width)
+#define SIGHTING_BYTES (2 * sizeof(float) + 2 * sizeof(uint32_t))
+
+/* No two nodes have one hash. Its upper bits are a place in `latest`, and the rest are stored
+ * there, above the sighting's number. */
+static inline uint32_t hash_of(uint32_t node)
 {
-    frontier->width = width;
-    frontier->heap.count = frontier->count = 0;
-    frontier->limit = frontier->top_distance = INFINITY;
+    return node * 0x9e3779b1u;
 }
 
-void hv_frontier_free(hv_frontier *frontier, hv_memory *memory)
+/* Makes room for 2^order sightings, with as many places in `latest`, all empty. The size follows
+ * from the walk alone, so a walk can be repeated. */
+static hopvec_status resize(hv_frontier *frontier, hv_memory *memory, unsigned order)
 {
-    hv_release(memory, frontier->heap.items);
-}
-
-/* Keeps those below `limit`, and returns the mean of their distances. */
-static float keep_below(hv_frontier *frontier, float limit)
-{
-    size_t kept = 0;
-    for (size_t at = 0, count = frontier->count; at < count; at++) {
-        float distance = frontier->distances[at];
-        frontier->distances[kept] = distance;
-        frontier->nodes[kept] = frontier->nodes[at];
-        kept += distance < limit;
-    }
-    float sums[LANES] = {0};
-    size_t whole = kept - kept % LANES;
-    for (size_t at = 0; at < whole; at += LANES)
-        for (size_t lane = 0; lane < LANES; lane++)
-            sums[lane] += frontier->distances[at + lane];
-    frontier->count = kept;
-    return whole ? (sums[0] + sums[1] + sums[2] + sums[3]) / (float)whole : limit;
-}
-
-/* Leaves the nearest copy of nearly every node, and makes the others infinite. */
-static void merge_copies(hv_frontier *frontier)
-{
-    uint16_t places[2 * HV_MAX_WIDTH] = {0};
-    for (size_t at = 1; at < frontier->count; at++) {
-        uint16_t *place = &places[frontier->nodes[at] % (2 * HV_MAX_WIDTH)];
-        float *earlier = &frontier->distances[*place], *own = &frontier->distances[at];
-        if (frontier->nodes[*place] == frontier->nodes[at]) {
-            *own = *earlier < *own ? *earlier : *own;
-            *earlier = INFINITY;
+    size_t size = (size_t)1 << order, count = frontier->count;
+    if (size > frontier->capacity) {
+        float *keys = hv_allocate(memory, size, SIGHTING_BYTES), *errors = keys;
+        if (!keys)
+            return HOPVEC_NO_MEMORY;
+        errors += size;
+        uint32_t *nodes = (uint32_t *)(errors + size);
+        if (count) {
+            memcpy(keys, frontier->keys, count * sizeof *keys);
+            memcpy(errors, frontier->errors, count * sizeof *errors);
+            memcpy(nodes, frontier->nodes, count * sizeof *nodes);
         }
-        *place = (uint16_t)at;
+        hv_release(memory, frontier->keys);
+        frontier->keys = keys;
+        frontier->errors = errors;
+        frontier->nodes = nodes;
+        frontier->latest = nodes + size;
+        frontier->capacity = size;
     }
+    frontier->order = order;
+    memset(frontier->latest, 0, size * sizeof *frontier->latest);
+    return HV_RESERVE(memory, &frontier->heap, size / HV_LINKS - frontier->heap.count);
 }
 
-hopvec_status hv_frontier_make_room(hv_frontier *frontier, hv_memory *memory, float bound)
+hopvec_status hv_frontier_reset(hv_frontier *frontier, const hv_kernels *kernels, hv_memory *memory,
+                                size_t hops)
 {
-    if (!frontier->width)
-        return HV_RESERVE(memory, &frontier->heap, HV_FRONTIER_SLACK);
-    if (frontier->count < frontier->width)
-        return HOPVEC_OK;
-    if (frontier->width >= HV_MERGING_WIDTH)
-        merge_copies(frontier);
-    float mean = keep_below(frontier, nextafterf(bound, INFINITY));
-    while (frontier->count > frontier->width / 4 * HV_QUARTERS_KEPT) {
-        size_t before = frontier->count;
-        frontier->limit = mean;
-        mean = keep_below(frontier, mean);
-        if (frontier->count == before) /* All equal, and the mean was rounded up. */
-            frontier->count /= 2;
+    unsigned order = HV_LEAST_FRONTIER_ORDER;
+    while (order < HV_MAX_FIRST_FRONTIER_ORDER && ((size_t)1 << order) < hops * HV_LINKS)
+        order++;
+    frontier->count = frontier->heap.count = 0;
+    HV_TRY(resize(frontier, memory, order));
+    frontier->kernels = kernels;
+    frontier->count = HV_LINKS;
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_frontier_grow(hv_frontier *frontier, hv_memory *memory)
+{
+    unsigned order = frontier->order + 1;
+    if (order == 32)
+        return HV_FAIL(HOPVEC_NO_MEMORY, "a walk cannot keep more than 2^31 sightings");
+    HV_TRY(resize(frontier, memory, order));
+    for (uint32_t at = HV_LINKS; at < frontier->count; at++) {
+        uint32_t hash = hash_of(frontier->nodes[at]);
+        if (frontier->errors[at] > 0)
+            frontier->latest[hash >> (32 - order)] = hash << order | at;
     }
     return HOPVEC_OK;
 }
 
-static inline floats nearer(floats one, floats other)
+void hv_frontier_free(hv_frontier *frontier, hv_memory *memory)
 {
-    floats result;
-    for (size_t lane = 0; lane < LANES; lane++)
-        result[lane] = one[lane] < other[lane] ? one[lane] : other[lane];
-    return result;
+    hv_release(memory, frontier->keys);
+    hv_release(memory, frontier->heap.items);
 }
 
-/* Drops every copy of the top node, and returns the least distance left. */
-static float drop_top(hv_frontier *frontier, size_t vectors)
+/* The heap's entry for the group that begins at `first`; false if none of it is left. */
+static inline bool best_of_group(const hv_frontier *frontier, size_t first, uint64_t *entry)
 {
-    const floats none = {INFINITY, INFINITY, INFINITY, INFINITY};
-    const masks *nodes = (const masks *)frontier->nodes;
-    floats *distances = (floats *)frontier->distances;
-    floats least[LANES] = {none, none, none, none};
-    int32_t top = (int32_t)frontier->top;
-    for (size_t at = 0; at < vectors; at += LANES) {
-        for (size_t way = 0; way < LANES; way++) {
-            distances[at + way] += (floats)((nodes[at + way] == top) & (masks)none);
-            least[way] = nearer(distances[at + way], least[way]);
-        }
+    size_t best = first + frontier->kernels->least(frontier->keys + first);
+    *entry = hv_key(frontier->keys[best], (uint32_t)best);
+    return frontier->keys[best] < INFINITY;
+}
+
+static inline void end_group(hv_frontier *frontier)
+{
+    uint64_t entry;
+    if (best_of_group(frontier, frontier->count, &entry))
+        hv_heap_push(&frontier->heap, entry);
+    frontier->count += HV_LINKS;
+}
+
+/* Makes the new group the latest sightings of its nodes. Returns the positions of those that had
+ * one, and gives its number. */
+static inline uint32_t exchange_latest(hv_frontier *frontier, uint32_t *restrict earlier)
+{
+    const uint32_t *nodes = frontier->nodes + frontier->count;
+    uint32_t *restrict latest = frontier->latest;
+    uint32_t first = (uint32_t)frontier->count, seen = 0;
+    uint64_t size = (uint64_t)1 << frontier->order;
+    for (uint32_t position = HV_LINKS; position--;) {
+        uint64_t hash = (uint64_t)hash_of(nodes[position]) * size;
+        uint32_t *place = &latest[hash >> 32];
+        earlier[position] = *place ^ (uint32_t)hash;
+        *place = (uint32_t)hash | (first + position);
+        seen += seen + (earlier[position] - 1 < first - 1);
     }
-    floats all = nearer(nearer(least[0], least[1]), nearer(least[2], least[3]));
-    all = nearer(all, (floats){all[2], all[3], all[0], all[1]});
-    return all[0] < all[1] ? all[0] : all[1];
+    return seen;
 }
 
-/* The last of the nodes at `distance`: the least of the negated places that match. */
-static uint32_t find(const hv_frontier *frontier, size_t vectors, float distance)
+void hv_frontier_sight(hv_frontier *frontier, const hv_record *record,
+                       const hv_estimates *estimates, float doubt)
 {
-    const floats *distances = (const floats *)frontier->distances;
-    floats places = {0, 1, 2, 3}, last = {0};
-    for (size_t at = 0; at < vectors; at++, places += LANES)
-        last = nearer((floats)((distances[at] == distance) & (masks)-places), last);
-    last = nearer(last, (floats){last[2], last[3], last[0], last[1]});
-    return frontier->nodes[(int32_t) - (last[0] < last[1] ? last[0] : last[1])];
+    float *keys = frontier->keys + frontier->count, *errors = frontier->errors + frontier->count;
+    uint32_t *nodes = frontier->nodes + frontier->count, earlier[HV_LINKS];
+    memcpy(nodes, record->links, sizeof record->links);
+    HV_EACH_POSITION (position, ~record->occupied)
+        nodes[position] = HV_NONE;
+    uint32_t seen = exchange_latest(frontier, earlier) & record->occupied;
+    for (size_t position = 0; position < HV_LINKS; position++) {
+        keys[position] = 0;
+        errors[position] = INFINITY;
+    }
+    HV_EACH_POSITION (position, seen) {
+        float *key = &frontier->keys[earlier[position]];
+        errors[position] = frontier->errors[earlier[position]];
+        keys[position] = *key + doubt * errors[position];
+        *key = INFINITY;
+    }
+    frontier->kernels->merge(estimates->distances, estimates->errors, doubt, keys, errors);
+    HV_EACH_POSITION (position, ~record->occupied) {
+        keys[position] = INFINITY;
+        errors[position] = 0;
+    }
+    end_group(frontier);
+}
+
+void hv_frontier_push(hv_frontier *frontier, const float *distances, const uint32_t *nodes,
+                      size_t count)
+{
+    size_t first = frontier->count;
+    for (size_t nth = 0; nth < HV_LINKS; nth++) {
+        frontier->keys[first + nth] = INFINITY;
+        frontier->errors[first + nth] = 0;
+        frontier->nodes[first + nth] = HV_NONE;
+    }
+    for (size_t nth = 0; nth < count; nth++) {
+        frontier->keys[first + nth] = distances[nth] < FLT_MAX ? distances[nth] : FLT_MAX;
+        frontier->nodes[first + nth] = nodes[nth];
+    }
+    end_group(frontier);
 }
 
 void hv_frontier_pop(hv_frontier *frontier)
 {
-    if (!frontier->width) {
+    uint32_t top = hv_key_value(frontier->heap.items[0]);
+    uint64_t entry;
+    frontier->keys[top] = INFINITY;
+    if (best_of_group(frontier, top - top % HV_LINKS, &entry))
+        hv_heap_replace_top(&frontier->heap, entry);
+    else
         hv_heap_pop(&frontier->heap);
-        return;
-    }
-    for (size_t at = 0; at < HV_FRONTIER_STRIDE; at++)
-        frontier->distances[frontier->count + at] = INFINITY;
-    size_t vectors = hv_round_up(frontier->count, HV_FRONTIER_STRIDE) / LANES;
-    frontier->top_distance = drop_top(frontier, vectors);
-    frontier->top = find(frontier, vectors, frontier->top_distance);
 }

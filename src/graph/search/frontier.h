@@ -1,92 +1,88 @@
-/* A walk's frontier, the paper's C: the candidates waiting to be expanded, by estimated distance. A
- * node may be in it more than once, since each link to it gives an estimate of its own.
+/* A walk's frontier, the paper's C: the candidates waiting to be expanded, by *key*.
  *
- * A wide frontier keeps them all, in a heap. A narrow one keeps only the nearer ones, unsorted: a
- * hop pushes many and pops one, and one pass without branches costs less than the mispredictions of
- * a heap or a sorted array. */
+ * Each link to a node is a *sighting* of it: an estimate of its distance, with a known standard
+ * error. The errors are nearly independent, so the frontier merges a node's sightings into their
+ * weighted mean. Its key is that mean less some of the error that remains, which gives a node that
+ * is little known the benefit of the doubt.
+ *
+ * A hop's sightings stay together as one group, and a heap holds only the best of each. So a hop
+ * costs one push however many neighbours it has, and nothing is ever dropped. */
 #ifndef HOPVEC_GRAPH_SEARCH_FRONTIER_H
 #define HOPVEC_GRAPH_SEARCH_FRONTIER_H
 
 #include "base/heap.h"
-#include "graph/record/record.h"
-#include "graph/tuning.h"
+#include "graph/record/query.h"
 
 #include <math.h>
 
-#define HV_FRONTIER_STRIDE 16 /* A pass takes this many at a time. */
-#define HV_FRONTIER_SLACK 64  /* Room for one hop's pushes, and for a pass to overshoot. */
-
+/* Zeroed, and reusable. The first group is unused, so that number 0 can stand for no sighting. */
 typedef struct hv_frontier {
-    size_t width; /* About the most that it keeps; 0 if it is wide. */
-    hv_keys heap;
+    const hv_kernels *kernels;
 
-    /* The rest is for a narrow one. */
-    size_t count;
-    float limit;        /* Nodes at or beyond it have been, or will be, dropped. */
-    float top_distance; /* Infinite if it is empty. */
-    uint32_t top;
-    _Alignas(16) float distances[HV_MAX_WIDTH + HV_FRONTIER_SLACK]; /* Infinite once popped. */
-    _Alignas(16) uint32_t nodes[HV_MAX_WIDTH + HV_FRONTIER_SLACK];
+    float *keys;   /* Infinite once it is expanded, or merged into a later sighting. */
+    float *errors; /* 0 for a distance that is known. */
+    uint32_t *nodes;
+    size_t count, capacity;
+
+    /* By a hash of the node: its last sighting, unless another node has taken the place since.
+     * That only loses a merge. */
+    uint32_t *latest;
+    unsigned order; /* There is room for 2^order sightings, and it has as many places. */
+
+    hv_keys
+        heap; /* A key and its sighting for each group. The key may since have become infinite. */
 } hv_frontier;
 
-/* The width for a walk with this ef, if it is no more than HV_MAX_WIDTH. */
-static inline size_t hv_narrow_width(size_t ef)
-{
-    return HV_WIDTH_PER_EF * ef + HV_WIDTH_MARGIN + hv_min(ef, HV_WIDTH_MARGIN);
-}
-
-void hv_frontier_reset(hv_frontier *frontier, size_t width);
+/* `hops` is how many to expect. */
+hopvec_status hv_frontier_reset(hv_frontier *frontier, const hv_kernels *kernels, hv_memory *memory,
+                                size_t hops);
 void hv_frontier_free(hv_frontier *frontier, hv_memory *memory);
 
-/* Makes room for one hop's pushes. Nodes beyond `bound` may go. */
-hopvec_status hv_frontier_make_room(hv_frontier *frontier, hv_memory *memory, float bound);
+hopvec_status hv_frontier_grow(hv_frontier *frontier, hv_memory *memory);
 
-/* Removes the top node; with a width, every copy of it. */
+/* Makes room for one hop: its neighbours, the node below and the root. */
+static inline hopvec_status hv_frontier_make_room(hv_frontier *frontier, hv_memory *memory)
+{
+    bool has_room = frontier->count + 3 * (size_t)HV_LINKS <= (size_t)1 << frontier->order;
+    return has_room ? HOPVEC_OK : hv_frontier_grow(frontier, memory);
+}
+
+/* Adds sightings of a record's neighbours. `doubt` is the number of standard errors that their keys
+ * lose, and must be the same for all sightings of a node. */
+void hv_frontier_sight(hv_frontier *frontier, const hv_record *record,
+                       const hv_estimates *estimates, float doubt);
+
+/* Adds up to HV_LINKS nodes whose distances are known. */
+void hv_frontier_push(hv_frontier *frontier, const float *distances, const uint32_t *nodes,
+                      size_t count);
+
+/* Removes the top sighting, or the place of one that is spent. */
 void hv_frontier_pop(hv_frontier *frontier);
 
 static inline bool hv_frontier_is_empty(const hv_frontier *frontier)
 {
-    return frontier->width ? frontier->top_distance == INFINITY : frontier->heap.count == 0;
+    return frontier->heap.count == 0;
+}
+
+static inline float hv_frontier_top_key(const hv_frontier *frontier)
+{
+    return hv_key_distance(frontier->heap.items[0]);
 }
 
 static inline uint32_t hv_frontier_top(const hv_frontier *frontier)
 {
-    return frontier->width ? frontier->top : hv_key_value(frontier->heap.items[0]);
+    return frontier->nodes[hv_key_value(frontier->heap.items[0])];
 }
 
-static inline float hv_frontier_top_distance(const hv_frontier *frontier)
+static inline float hv_frontier_top_error(const hv_frontier *frontier)
 {
-    return frontier->width ? frontier->top_distance : hv_key_distance(frontier->heap.items[0]);
+    return frontier->errors[hv_key_value(frontier->heap.items[0])];
 }
 
-/* Pushes those of a record's links that are at `positions`. */
-static inline void hv_frontier_push_some(hv_frontier *frontier, const float *distances,
-                                         const uint32_t *nodes, uint32_t positions)
+/* Whether a later sighting has taken over from the top one, which is then to be popped. */
+static inline bool hv_frontier_top_is_spent(const hv_frontier *frontier)
 {
-    if (!frontier->width) {
-        HV_EACH_POSITION (position, positions)
-            hv_heap_push(&frontier->heap, hv_key(distances[position], nodes[position]));
-        return;
-    }
-    size_t count = frontier->count;
-    uint32_t top = frontier->top;
-    float top_distance = frontier->top_distance;
-    HV_EACH_POSITION (position, positions) {
-        float distance = distances[position];
-        uint32_t node = nodes[position], nearer = -(uint32_t)(distance < top_distance);
-        top = (node & nearer) | (top & ~nearer);
-        top_distance = distance < top_distance ? distance : top_distance;
-        frontier->distances[count] = distance;
-        frontier->nodes[count++] = node;
-    }
-    frontier->count = count;
-    frontier->top = top;
-    frontier->top_distance = top_distance;
-}
-
-static inline void hv_frontier_push(hv_frontier *frontier, float distance, uint32_t node)
-{
-    hv_frontier_push_some(frontier, &distance, &node, 1);
+    return frontier->keys[hv_key_value(frontier->heap.items[0])] == INFINITY;
 }
 
 #endif

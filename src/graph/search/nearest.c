@@ -1,6 +1,8 @@
 /* When to stop walking, and when to walk again. */
 #include "graph/search/nearest.h"
 
+#include "graph/search/crowd.h"
+
 #include <math.h>
 
 hopvec_status hv_nearest_init(hv_nearest *nearest, hv_walk *walk)
@@ -20,121 +22,95 @@ void hv_nearest_free(hv_nearest *nearest)
 
 /* ---- One walk -------------------------------------------------------------------------------- */
 
-typedef struct search {
-    hv_nearest *nearest;
-    hv_target target;
-    hv_ranking *found;
-    bool gave_up;
-} search;
-
 /* The stopping rule: once the walk has `count` hits, it goes on only while some candidate seems
  * nearer than the `ef`th. */
-static float stopping_bound(const search *run)
+static float stopping_bound(const hv_nearest *nearest)
 {
-    const hv_nearest *nearest = run->nearest;
     if (!hv_shortlist_is_full(&nearest->best))
         return INFINITY;
-    bool early = run->target.ef < run->target.count;
+    bool early = nearest->target.ef < nearest->target.count;
     return hv_key_distance(hv_shortlist_worst(early ? &nearest->first_ef : &nearest->best));
 }
 
 static hopvec_status collect(void *context, const hv_hit *hit, float *bound)
 {
-    search *run = context;
-    hv_nearest *nearest = run->nearest;
+    hv_nearest *nearest = context;
+    const hv_target *target = &nearest->target;
     hv_operation *op = nearest->walk->op;
-    hv_hits *hits = &run->found->hits;
+    hv_hits *hits = &nearest->found->hits;
     uint64_t key = hv_key(hit->distance, (uint32_t)hits->count);
     if (!hv_shortlist_would_take(&nearest->best, key))
         return HOPVEC_OK;
-    if (run->target.filter) {
-        HV_TRY(hv_filter_ids(run->target.filter, op, hit, 1, &nearest->passing_ids));
+    if (target->filter) {
+        HV_TRY(hv_filter_ids(target->filter, op, hit, 1, &nearest->passing_ids));
         if (!nearest->passing_ids.count)
             return HOPVEC_OK;
     }
     HV_TRY(HV_RESERVE(op->memory, hits, 1));
     HV_APPEND(hits, *hit);
     HV_TRY(hv_shortlist_offer(&nearest->best, op->memory, key));
-    if (run->target.ef < run->target.count)
+    if (target->ef < target->count)
         HV_TRY(hv_shortlist_offer(&nearest->first_ef, op->memory, key));
-    *bound = stopping_bound(run);
+    *bound = stopping_bound(nearest);
     return HOPVEC_OK;
 }
 
-static hopvec_status walk_once(search *run, hv_walk_kind kind)
+static hopvec_status begin_walk(hv_nearest *nearest, bool again)
 {
-    hv_nearest *nearest = run->nearest;
-    hv_target target = run->target;
-    hv_goal goal = {
-        .context = run, .collect = collect, .filter = target.filter, .wanted = target.count};
-    hv_walk_end end;
-    run->found->hits.count = 0;
-    hv_shortlist_reset(&nearest->best, target.count);
-    hv_shortlist_reset(&nearest->first_ef, target.ef);
-    HV_TRY(hv_walk_begin(nearest->walk, target.level, target.count, kind));
-    HV_TRY(hv_walk_run(nearest->walk, &goal, &end));
-    hv_shortlist_drain(&nearest->best, &run->found->order);
-    run->gave_up = end == HV_WALK_GAVE_UP;
-    return HOPVEC_OK;
+    const hv_target *target = &nearest->target;
+    hv_goal goal = {.level = target->level,
+                    .wanted = target->count,
+                    .filter = target->filter,
+                    .context = nearest,
+                    .collect = collect};
+    nearest->found->hits.count = 0;
+    hv_shortlist_reset(&nearest->best, target->count);
+    hv_shortlist_reset(&nearest->first_ef, target->ef);
+    return hv_walk_begin(nearest->walk, &goal, again);
+}
+
+hopvec_status hv_nearest_begin(hv_nearest *nearest, hv_target target, hv_ranking *found)
+{
+    nearest->target = target;
+    nearest->found = found;
+    return begin_walk(nearest, false);
 }
 
 /* ---- Walking again --------------------------------------------------------------------------- */
 
-/* A narrow frontier serves unless it has dropped candidates and the walk then ends short. How many
- * a filtered walk needs is unknown. */
-static hopvec_status walk_narrow_or_wide(search *run)
+static hopvec_status finish_walk(hv_nearest *nearest)
 {
-    hv_walk *walk = run->nearest->walk;
-    if (!run->target.filter && hv_narrow_width(run->target.count) <= HV_MAX_WIDTH) {
-        HV_TRY(walk_once(run, HV_WALK_NARROW));
-        if (run->found->order.count == run->target.count || walk->frontier.limit == INFINITY)
-            return HOPVEC_OK;
-        walk->op->counts.repeats[HV_REPEAT_WIDE]++;
+    hv_walk *walk = nearest->walk;
+    HV_TRY(hv_walk_run(walk));
+    while (walk->state == HV_WALK_MISLED) {
+        HV_TRY(begin_walk(nearest, true));
+        HV_TRY(hv_walk_run(walk));
     }
-    return walk_once(run, HV_WALK_WIDE);
-}
-
-/* A tight cluster can fill all of ef, and end a walk that has seen only one place. That shows in
- * the best hits lying much nearer to each other than to the query. */
-static hopvec_status is_crowded(const search *run, bool *crowded)
-{
-    hv_walk *walk = run->nearest->walk;
-    hv_point *member = &run->nearest->crowd_member;
-    const hv_hit *first = hv_ranked(run->found, 0), *last = hv_ranked(run->found, HV_CROWD - 1);
-    if (last->distance - first->distance > fabsf(first->distance) / HV_CROWD_SPREAD_DIVISOR)
-        return HOPVEC_OK; /* Seen from afar, a crowd is all at one distance. */
-    hv_pin pin;
-    HV_TRY(hv_pin_if_present(walk->op, first->node, HV_ACCESS_NORMAL, &pin));
-    if (!hv_pinned(&pin))
-        return HOPVEC_OK;
-    hv_point_set_record(member, hv_pinned(&pin));
-    hv_unpin(walk->op, &pin);
-    HV_TRY(hv_pin_if_present(walk->op, last->node, HV_ACCESS_NORMAL, &pin));
-    if (!hv_pinned(&pin))
-        return HOPVEC_OK;
-    hv_measure apart = hv_measure_quickly(member, hv_pinned(&pin), NULL);
-    hv_unpin(walk->op, &pin);
-    /* An inner product is no distance to compare with, so the vectors' own norm serves. */
-    *crowded = walk->query->point.geometry == HV_GEOMETRY_IP
-                   ? apart.raw * HV_CROWD_TIGHTNESS * HV_CROWD_TIGHTNESS < member->squared_norm
-                   : apart.distance * HV_CROWD_TIGHTNESS < first->distance;
+    hv_shortlist_drain(&nearest->best, &nearest->found->order);
     return HOPVEC_OK;
 }
 
-hopvec_status hv_find_nearest(hv_nearest *nearest, hv_target target, hv_ranking *found,
-                              bool *gave_up)
+hopvec_status hv_nearest_finish(hv_nearest *nearest)
 {
-    search run = {nearest, target, found, false};
+    hv_walk *walk = nearest->walk;
+    hv_target *target = &nearest->target;
+    const hv_ranking *found = nearest->found;
     bool crowded = false;
-    HV_TRY(walk_narrow_or_wide(&run));
-    if (!run.gave_up && target.count >= HV_CROWD && found->order.count == target.count)
-        HV_TRY(is_crowded(&run, &crowded));
-    if (crowded) {
-        nearest->walk->op->counts.repeats[HV_REPEAT_CROWD]++;
-        run.target.ef = run.target.count = target.count * HV_CROWDED_EF_FACTOR;
-        HV_TRY(walk_narrow_or_wide(&run));
-    }
-    if (gave_up)
-        *gave_up = run.gave_up;
-    return HOPVEC_OK;
+    HV_TRY(finish_walk(nearest));
+    if (walk->state != HV_WALK_GAVE_UP && target->count >= HV_CROWD &&
+        found->order.count == target->count)
+        HV_TRY(hv_is_crowd(walk->op, &walk->query->point, hv_ranked(found, 0),
+                           hv_ranked(found, HV_CROWD - 1), &nearest->crowd_member, &crowded));
+    if (!crowded)
+        return HOPVEC_OK;
+    walk->op->counts.repeats[HV_REPEAT_CROWD]++;
+    target->ef = target->count *= HV_CROWDED_EF_FACTOR;
+    HV_TRY(begin_walk(nearest, true));
+    return finish_walk(nearest);
+}
+
+hopvec_status hv_find_nearest(hv_nearest *nearest, hv_target target, hv_ranking *found)
+{
+    HV_TRY(hv_nearest_begin(nearest, target, found));
+    return hv_nearest_finish(nearest);
 }

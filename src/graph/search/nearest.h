@@ -15,6 +15,8 @@ typedef struct hv_target {
 /* Reusable. */
 typedef struct hv_nearest {
     hv_walk *walk;
+    hv_target target;
+    hv_ranking *found;
     hv_shortlist best;     /* The best `count` hits, as indexes. */
     hv_shortlist first_ef; /* The best `ef`, where that is fewer. */
     hv_ids passing_ids;
@@ -25,9 +27,14 @@ typedef struct hv_nearest {
 hopvec_status hv_nearest_init(hv_nearest *nearest, hv_walk *walk);
 void hv_nearest_free(hv_nearest *nearest);
 
+/* Begins the walk, which the caller may then take some or all of the way. */
+hopvec_status hv_nearest_begin(hv_nearest *nearest, hv_target target, hv_ranking *found);
+
 /* Ranks `count` hits or more, or all that the level has. `found` also keeps, unranked, those that
- * nearer ones displaced. With a filter it may give up for a scan; `gave_up` is NULL without. */
-hopvec_status hv_find_nearest(hv_nearest *nearest, hv_target target, hv_ranking *found,
-                              bool *gave_up);
+ * nearer ones displaced. With a filter the walk may instead give up for a scan; see its state. */
+hopvec_status hv_nearest_finish(hv_nearest *nearest);
+
+/* Both of those. */
+hopvec_status hv_find_nearest(hv_nearest *nearest, hv_target target, hv_ranking *found);
 
 #endif

@@ -65,9 +65,9 @@ static hopvec_status measure_match(scan_pass *pass, match found, const void *nex
     const hv_record *record = hv_pinned(&pin);
     if (!record)
         return HOPVEC_OK;
-    bool wanted = true, measures_roughly = layout->format != layout->walk_format;
+    bool wanted = true;
     const void *ahead = hv_vector_of(layout, next);
-    if (measures_roughly && pass->bound < INFINITY) {
+    if (hv_measures_roughly(query) && pass->bound < INFINITY) {
         hv_measure rough = hv_measure_quickly(query, record, ahead);
         wanted = !(hv_least_distance(query, rough.distance, rough.rounding) > pass->bound);
     }

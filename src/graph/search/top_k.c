@@ -16,7 +16,7 @@ void hv_top_k_free(hv_top_k *search)
 /* ---- Exact distances ------------------------------------------------------------------------- */
 
 /* Sets hit->node to HV_NONE if the vector has gone since the walk saw it. */
-static hopvec_status measure_exactly(hv_top_k *search, hv_hit *hit, const void *next)
+static hopvec_status measure_exactly(hv_top_k *search, hv_hit *hit)
 {
     hv_operation *op = search->op;
     const hv_layout *layout = &op->graph->layout;
@@ -28,8 +28,7 @@ static hopvec_status measure_exactly(hv_top_k *search, hv_hit *hit, const void *
     if (!hv_pinned(&pin))
         return HOPVEC_OK;
     if (hv_is_owner(nodes, node) && (hit->has_aliases || hv_id(nodes, node) == hit->id)) {
-        hv_measure measure =
-            hv_measure_exactly(&search->query->point, hv_pinned(&pin), hv_vector_of(layout, next));
+        hv_measure measure = hv_measure_exactly(&search->query->point, hv_pinned(&pin), NULL);
         hit->distance = measure.distance;
         hit->id = hv_id(nodes, node);
         hit->node = node;
@@ -49,19 +48,22 @@ static hopvec_status rerank(hv_top_k *search, size_t k)
     hv_shortlist *best = &search->exact_best;
     size_t count = found->order.count;
     hv_shortlist_reset(best, k);
-    for (size_t nth = 0; nth < HV_RECORDS_AHEAD && nth < count; nth++)
+    size_t rest = layout->vector_bytes - layout->walk_vector_bytes;
+    /* The first k are certain to be read. Touching each first overlaps their address translations.
+     */
+    for (size_t nth = 0; nth < hv_min(k, count); nth++)
         hv_prefetch_part(hv_pool_peek(pool, hv_ranked(found, nth)->node),
-                         layout->vector + layout->walk_vector_bytes, layout->walk_vector_bytes);
+                         layout->vector + layout->vector_bytes - 1, 1);
+    for (size_t nth = 0; nth < hv_min(k, count); nth++)
+        hv_prefetch_part(hv_pool_peek(pool, hv_ranked(found, nth)->node),
+                         layout->vector + layout->walk_vector_bytes, rest);
     for (size_t nth = 0; nth < count; nth++) {
         hv_hit *hit = hv_ranked(found, nth);
         if (hv_shortlist_is_full(best) &&
             hv_least_distance(&search->query->point, hit->distance, hit->rounding) >
                 hv_key_distance(hv_shortlist_worst(best)))
             continue;
-        size_t later = nth + HV_RECORDS_AHEAD;
-        bool needed = later < count && later <= k;
-        HV_TRY(measure_exactly(search, hit,
-                               needed ? hv_pool_peek(pool, hv_ranked(found, later)->node) : NULL));
+        HV_TRY(measure_exactly(search, hit));
         if (hit->node != HV_NONE)
             HV_TRY(
                 hv_shortlist_offer(best, search->op->memory,
@@ -74,8 +76,7 @@ static hopvec_status rerank(hv_top_k *search, size_t k)
 /* ---- From hits to ids ------------------------------------------------------------------------ */
 
 /* With `unique`, drops repeats: an id that was replaced during the search may have two hits. */
-static hopvec_status deliver(hv_top_k *search, const hv_filter *filter, bool unique,
-                             hv_results *results)
+static hopvec_status deliver(hv_top_k *search, hv_filter *filter, bool unique, hv_results *results)
 {
     hv_operation *op = search->op;
     const hv_ranking *found = &search->found;
@@ -105,7 +106,7 @@ static hopvec_status deliver(hv_top_k *search, const hv_filter *filter, bool uni
 
 /* Looks for repeats only if some id has changed since the table had `version`. That is a seqlock:
  * the version is read again after all that it guards, in sequentially consistent order. */
-static hopvec_status deliver_since(hv_top_k *search, const hv_filter *filter, uint64_t version,
+static hopvec_status deliver_since(hv_top_k *search, hv_filter *filter, uint64_t version,
                                    hv_results *results)
 {
     HV_TRY(deliver(search, filter, false, results));
@@ -150,21 +151,31 @@ typedef enum attempt_end {
     SCAN        /* That is cheaper, or no walk will find more. */
 } attempt_end;
 
-static hopvec_status attempt_walk(hv_top_k *search, size_t ef, hv_filter *filter,
-                                  hv_results *results, attempt_end *end)
+static hopvec_status begin_attempt(hv_top_k *search)
 {
-    const hv_layout *layout = &search->op->graph->layout;
     const hv_nodes *nodes = &search->op->graph->nodes;
-    uint64_t version = nodes->version, mark = hv_moves_mark(&nodes->moves);
-    size_t k = results->capacity, count = hv_max(ef, k);
-    hv_target target = hv_filter_is_active(filter) ? (hv_target){0, count, count, filter}
-                                                   : (hv_target){0, count, ef, NULL};
-    bool gave_up = false, complete = true;
+    size_t count = hv_max(search->ef, search->results.capacity);
+    hv_target target = hv_filter_is_active(&search->filter)
+                           ? (hv_target){0, count, count, &search->filter}
+                           : (hv_target){0, count, search->ef, NULL};
+    search->version = nodes->version;
+    search->mark = hv_moves_mark(&nodes->moves);
+    return hv_nearest_begin(search->nearest, target, &search->found);
+}
+
+static hopvec_status finish_attempt(hv_top_k *search, attempt_end *end)
+{
+    const hv_nodes *nodes = &search->op->graph->nodes;
+    hv_filter *filter = &search->filter;
+    hv_results *results = &search->results;
+    uint64_t version = search->version, mark = search->mark;
+    size_t k = results->capacity;
+    bool complete = true;
     *end = SCAN;
-    HV_TRY(hv_find_nearest(search->nearest, target, &search->found, &gave_up));
-    if (gave_up)
+    HV_TRY(hv_nearest_finish(search->nearest));
+    if (search->nearest->walk->state == HV_WALK_GAVE_UP)
         return HOPVEC_OK;
-    if (layout->format != layout->walk_format)
+    if (hv_measures_roughly(&search->query->point))
         HV_TRY(rerank(search, k + (version == nodes->version ? 0 : HV_SPARE_HITS)));
 
     uint64_t later_mark = hv_moves_mark(&nodes->moves);
@@ -183,37 +194,58 @@ static hopvec_status attempt_walk(hv_top_k *search, size_t ef, hv_filter *filter
 }
 
 /* Each further walk looks for k more hits. */
-static hopvec_status answer_by_walking(hv_top_k *search, size_t ef, hv_filter *filter,
-                                       hv_results *results, bool *answered)
+static hopvec_status answer_by_walking(hv_top_k *search, bool *answered)
 {
     uint64_t *repeats = search->op->counts.repeats;
-    attempt_end end = WALK_AGAIN;
-    hv_query_make_tables(search->query);
-    for (size_t nth = 0; nth < HV_MAX_WALKS_BESIDE_WRITER && end == WALK_AGAIN; nth++) {
-        repeats[HV_REPEAT_WRITER] += nth > 0;
-        HV_TRY(attempt_walk(search, ef + nth * results->capacity, filter, results, &end));
+    attempt_end end;
+    HV_TRY(finish_attempt(search, &end));
+    for (size_t nth = 1; nth < HV_MAX_WALKS_BESIDE_WRITER && end == WALK_AGAIN; nth++) {
+        repeats[HV_REPEAT_WRITER]++;
+        search->ef += search->results.capacity;
+        HV_TRY(begin_attempt(search));
+        HV_TRY(finish_attempt(search, &end));
     }
     *answered = end == ANSWERED;
     repeats[HV_REPEAT_SCAN] += !*answered && search->nearest->walk->steps > 0;
     return HOPVEC_OK;
 }
 
-hopvec_status hv_search_top_k(hv_top_k *search, const float *query, size_t ef, bool exact,
-                              hv_filter filter, hv_results *results)
+hopvec_status hv_top_k_begin(hv_top_k *search, const float *query, size_t ef, bool exact,
+                             hv_filter filter, hv_results results)
 {
-    size_t k = results->capacity;
-    bool answered = false;
-    results->count = 0;
-    if (k == 0)
-        return HOPVEC_OK;
-    ef = ef ? hv_max(ef, k - k / 2) : hv_max(HOPVEC_DEFAULT_EF, k);
+    size_t k = results.capacity;
+    search->ef = ef ? hv_max(ef, k - k / 2) : hv_max(HOPVEC_DEFAULT_EF, k);
+    search->filter = filter;
+    search->results = results;
+    search->results.count = 0;
+    search->walks = !exact && k > 0 && k < search->op->graph->nodes.ids.count;
     search->op->answers_query = true;
     hv_point_set_query(&search->query->point, query);
-    if (!exact && k < search->op->graph->nodes.ids.count)
-        HV_TRY(answer_by_walking(search, ef, &filter, results, &answered));
+    if (!search->walks)
+        return HOPVEC_OK;
+    hv_query_make_tables(search->query);
+    return begin_attempt(search);
+}
+
+hopvec_status hv_top_k_finish(hv_top_k *search)
+{
+    size_t k = search->results.capacity;
+    bool answered = k == 0;
+    if (search->walks)
+        HV_TRY(answer_by_walking(search, &answered));
     if (answered)
         return HOPVEC_OK;
     /* Never SIZE_MAX, which would let an id come twice. */
-    HV_TRY(hv_scan_nearest(search->scan, &filter, hv_min(k, SIZE_MAX - 1), NULL, &search->found));
-    return deliver(search, &filter, false, results);
+    HV_TRY(hv_scan_nearest(search->scan, &search->filter, hv_min(k, SIZE_MAX - 1), NULL,
+                           &search->found));
+    return deliver(search, &search->filter, false, &search->results);
+}
+
+hopvec_status hv_search_top_k(hv_top_k *search, const float *query, size_t ef, bool exact,
+                              hv_filter filter, hv_results *results)
+{
+    HV_TRY(hv_top_k_begin(search, query, ef, exact, filter, *results));
+    HV_TRY(hv_top_k_finish(search));
+    results->count = search->results.count;
+    return HOPVEC_OK;
 }

@@ -10,14 +10,14 @@
  *     stop if c is beyond all of W              measure c, and mark it visited
  *     for each neighbour e of c not in v        if c is above the target level, push c.down
  *       add e to v, and measure it              estimate all its neighbours from its sketches,
- *       if e is nearer than W's farthest          and push those within the bound
+ *       if e is nearer than W's farthest          and merge those estimates into the frontier
  *         add e to C and W; trim W to ef        if c is on the target level, the goal collects it
  *                                                 (W), and lowers the bound to W's farthest
  *
- * So a hop reads one record, and a node is measured only when its estimate has made it the nearest
- * candidate. Going down is a link like any other, so a descent that ends in the wrong cluster can
- * still turn back. Without sketches a hop measures the neighbours and marks them, as the paper
- * does.
+ * So a hop reads one record, and a node is measured only when its estimates have made it the
+ * nearest candidate. Going down is a link like any other, so a descent that ends in the wrong
+ * cluster can still turn back. Without sketches, or if they cannot be trusted (trust.h), the walk
+ * is *classic*: a hop measures the neighbours and marks them, as the paper does.
  *
  * A node may be freed or reused between being seen and being expanded. It is then skipped, or
  * measured as what it has become. */
@@ -27,44 +27,73 @@
 #include <math.h>
 
 static bool has_candidate(hv_walk *walk);
-static hopvec_status expand_nearest(hv_walk *walk, hv_hit *hit);
+static const void *touch(const hv_graph *graph, uint32_t node);
+static hopvec_status expand_nearest(hv_walk *walk, hv_walk *following, hv_hit *hit);
 
-hopvec_status hv_walk_run(hv_walk *walk, const hv_goal *goal, hv_walk_end *end)
+/* Decides whether there is to be another hop. If so, the frontier's top is its node. */
+static inline hv_walk_state next_state(hv_walk *walk)
 {
-    hv_operation *op = walk->op;
-    for (*end = HV_WALK_FINISHED; has_candidate(walk); walk->steps++) {
-        if (goal->has_enough &&
-            goal->has_enough(goal->context, hv_frontier_top_distance(&walk->frontier))) {
-            *end = HV_WALK_PAUSED;
-            break;
+    const hv_goal *goal = &walk->goal;
+    if (!has_candidate(walk))
+        return HV_WALK_FINISHED;
+    if (goal->has_enough && goal->has_enough(goal->context, hv_frontier_top_key(&walk->frontier)))
+        return HV_WALK_PAUSED;
+    if (goal->filter && hv_filter_prefers_scan(goal->filter, walk->op, goal->wanted))
+        return HV_WALK_GAVE_UP;
+    return HV_WALK_RUNNING;
+}
+
+/* The next hop will be one of `following`, which may be the same walk. */
+static hopvec_status step(hv_walk *walk, hv_walk *following)
+{
+    hv_hit hit = {.node = HV_NONE};
+    HV_TRY(hv_tick(walk->op));
+    HV_TRY(expand_nearest(walk, following, &hit));
+    if (hit.node != HV_NONE)
+        HV_TRY(walk->goal.collect(walk->goal.context, &hit, &walk->bound));
+    walk->steps++;
+    hv_guide guide = walk->trust.guide;
+    if (hv_trust_is_shaken(&walk->trust))
+        HV_TRY(hv_trust_reconsider(&walk->trust, walk->op, walk->query));
+    walk->state = walk->trust.guide == guide ? next_state(walk) : HV_WALK_MISLED;
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_walk_run(hv_walk *walk)
+{
+    if (walk->state == HV_WALK_PAUSED)
+        walk->state = next_state(walk);
+    while (walk->state == HV_WALK_RUNNING)
+        HV_TRY(step(walk, walk));
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_walk_run_together(hv_walk *const *walks, size_t count)
+{
+    for (bool all_run = true; all_run;) {
+        for (size_t nth = 0; nth < count; nth++)
+            touch(walks[nth]->op->graph, hv_frontier_top(&walks[nth]->frontier));
+        for (size_t nth = 0; nth < count; nth++) {
+            HV_TRY(step(walks[nth], walks[nth + 1 < count ? nth + 1 : 0]));
+            all_run &= walks[nth]->state == HV_WALK_RUNNING;
         }
-        if (goal->filter &&
-            hv_filter_prefers_scan(goal->filter, op->graph, goal->wanted, walk->steps)) {
-            *end = HV_WALK_GAVE_UP;
-            break;
-        }
-        hv_hit hit = {.node = HV_NONE};
-        HV_TRY(hv_tick(op));
-        HV_TRY(expand_nearest(walk, &hit));
-        if (hit.node != HV_NONE)
-            HV_TRY(goal->collect(goal->context, &hit, &walk->bound));
     }
     return HOPVEC_OK;
 }
 
 /* ---- The frontier ---------------------------------------------------------------------------- */
 
-static bool has_sketches(const hv_walk *walk)
+static bool is_classic(const hv_walk *walk)
 {
-    return walk->op->graph->layout.bits != 0;
+    return walk->trust.guide == HV_GUIDE_MEASURES;
 }
 
-/* For one hop. Without sketches it may visit every neighbour, the node below and the root. */
+/* For one hop. A classic one may visit every neighbour, the node below and the root. */
 static hopvec_status make_room(hv_walk *walk)
 {
     hv_memory *memory = walk->op->memory;
-    HV_TRY(hv_frontier_make_room(&walk->frontier, memory, walk->bound));
-    return hv_visited_reserve(&walk->visited, memory, has_sketches(walk) ? 1 : HV_LINKS + 2);
+    HV_TRY(hv_frontier_make_room(&walk->frontier, memory));
+    return hv_visited_reserve(&walk->visited, memory, is_classic(walk) ? HV_LINKS + 2 : 1);
 }
 
 /* For a node whose distance is known, or does not matter. */
@@ -72,10 +101,10 @@ static void push_one(hv_walk *walk, float distance, uint32_t node)
 {
     if (node == HV_NONE || hv_visited_has(&walk->visited, node))
         return;
-    if (!has_sketches(walk))
+    if (is_classic(walk))
         hv_visited_add(&walk->visited, node);
     HV_PREFETCH(hv_slot_of(&walk->op->graph->pool, node));
-    hv_frontier_push(&walk->frontier, distance, node);
+    hv_frontier_push(&walk->frontier, &distance, &node, 1);
 }
 
 /* Marks the hidden vector's nodes as visited, on every level. */
@@ -96,40 +125,48 @@ static hopvec_status hide(hv_walk *walk)
     return HOPVEC_OK;
 }
 
-hopvec_status hv_walk_begin(hv_walk *walk, unsigned level, size_t ef, hv_walk_kind kind)
+hopvec_status hv_walk_begin(hv_walk *walk, const hv_goal *goal, bool again)
 {
     const hv_graph *graph = walk->op->graph;
-    size_t visits = (ef + HV_EXPECTED_EXTRA_HOPS) *
-                    (has_sketches(walk) ? 1 : HV_EXPECTED_VISITS_PER_CLASSIC_HOP);
-    walk->level = level;
-    walk->exact = kind == HV_WALK_ENDLESS;
+    walk->goal = *goal;
+    if (again)
+        walk->op->counts.repeats[HV_REPEAT_NOISE] += walk->state == HV_WALK_MISLED;
+    else
+        hv_trust_reset(&walk->trust, walk->op);
     walk->bound = INFINITY;
     walk->steps = walk->passed_count = 0;
-    walk->root_tried = level > 0; /* The tree is on level 0. */
-    hv_frontier_reset(&walk->frontier, kind == HV_WALK_NARROW ? hv_narrow_width(ef) : 0);
+    walk->dead_credit =
+        (goal->wanted / HV_EF_PER_DEAD_HOP + HV_EXTRA_DEAD_HOPS) * HV_LIVE_HOPS_PER_DEAD;
+    walk->root_tried = goal->level > 0; /* The tree is on level 0. */
+    size_t hops = hv_min(goal->wanted, HV_MAX_EXPECTED_VISITS) + HV_EXPECTED_EXTRA_HOPS;
+    size_t visits = hops * (is_classic(walk) ? HV_EXPECTED_VISITS_PER_CLASSIC_HOP : 1);
+    HV_TRY(hv_frontier_reset(&walk->frontier, graph->kernels, walk->op->memory, hops));
     HV_TRY(hv_visited_reset(&walk->visited, walk->op->memory,
                             hv_min(visits, HV_MAX_EXPECTED_VISITS),
-                            kind == HV_WALK_ENDLESS || graph->exact_visited));
+                            goal->endless || graph->exact_visited));
     HV_TRY(hide(walk));
     HV_TRY(make_room(walk));
     push_one(walk, 0, graph->entry);
+    walk->state = next_state(walk);
     return HOPVEC_OK;
 }
 
 void hv_walk_free(hv_walk *walk)
 {
+    hv_trust_free(&walk->trust, walk->op->memory);
     hv_frontier_free(&walk->frontier, walk->op->memory);
     hv_visited_free(&walk->visited, walk->op->memory);
 }
 
-/* First drops nodes that were expanded through another link since they were pushed. */
+/* First drops sightings that are spent, and those of nodes that have been expanded. */
 static inline bool top_is_within_bound(hv_walk *walk)
 {
     hv_frontier *frontier = &walk->frontier;
     for (; !hv_frontier_is_empty(frontier); hv_frontier_pop(frontier)) {
-        if (hv_frontier_top_distance(frontier) > walk->bound)
+        if (hv_frontier_top_key(frontier) > walk->bound)
             return false;
-        if (!has_sketches(walk) || !hv_visited_has(&walk->visited, hv_frontier_top(frontier)))
+        if (is_classic(walk) || (!hv_frontier_top_is_spent(frontier) &&
+                                 !hv_visited_has(&walk->visited, hv_frontier_top(frontier))))
             return true;
     }
     return false;
@@ -151,45 +188,52 @@ static bool has_candidate(hv_walk *walk)
 
 /* ---- Prefetching, which changes no result ---------------------------------------------------- */
 
-/* Starts to fetch the record that is about to be expanded, unless the last hop foresaw it. Returns
- * whether that was needed. */
-static bool prefetch_if_unforeseen(const hv_walk *walk, uint32_t node)
+static size_t bytes_of_a_hop(const hv_layout *layout)
 {
-    const hv_graph *graph = walk->op->graph;
-    const hv_layout *layout = &graph->layout;
-    const void *record = hv_pool_peek(&graph->pool, node);
-    if (record == walk->prefetched || !has_sketches(walk))
-        return false;
-    HV_PREFETCH(hv_node_at(&graph->nodes, node));
-    hv_prefetch_part(record, 0, 1);
-    hv_prefetch_part(record, layout->vector,
-                     hv_min(layout->walk_vector_bytes, HV_VECTOR_HEAD_BYTES));
-    hv_prefetch_part(record, HV_RECORD_UNIT, layout->sketches + HV_SKETCH_HEAD_BYTES);
-    return true;
+    return layout->vector + layout->walk_vector_bytes;
 }
 
-/* Guesses that the best candidate left will be next, and starts to fetch its header. */
-static const void *prefetch_next(hv_walk *walk)
+/* Starts to fetch a node's entry and its record's header. It also touches the far end, since the
+ * address translations that the two may need then overlap. */
+static const void *touch(const hv_graph *graph, uint32_t node)
 {
-    const hv_graph *graph = walk->op->graph;
-    if (!top_is_within_bound(walk))
-        return NULL;
-    uint32_t node = hv_frontier_top(&walk->frontier);
     const void *record = hv_pool_peek(&graph->pool, node);
     HV_PREFETCH(hv_node_at(&graph->nodes, node));
-    hv_prefetch_part(record, 0, graph->layout.sketches);
+    hv_prefetch_part(record, 0, 1);
+    hv_prefetch_part(record, bytes_of_a_hop(&graph->layout) - 1, 1);
     return record;
 }
 
-/* The distance kernel prefetches as it reads. If this record was not foreseen, it is aimed at the
- * rest of this record's sketches, which are needed next; otherwise at the next record's vector. */
-static const void *prefetch_while_measuring(const hv_walk *walk, const hv_record *record,
-                                            bool unforeseen)
+/* Guesses that the best candidate left will be next. For a walk that is between hops, that is
+ * certain. The kernels fetch the rest of that record as they read this hop's. */
+static const void *foresee(hv_walk *walk)
 {
-    const hv_layout *layout = &walk->op->graph->layout;
+    const hv_graph *graph = walk->op->graph;
+    walk->prefetched =
+        top_is_within_bound(walk) ? touch(graph, hv_frontier_top(&walk->frontier)) : NULL;
+    return walk->prefetched;
+}
+
+/* Takes the top candidate for expanding, and returns the record of the likely next hop. If this one
+ * was not foreseen, its vector is asked for first and its sketches after the work on the frontier:
+ * asking for all at once would stall the core until most had come. */
+static inline const void *take_top(hv_walk *walk, hv_walk *following)
+{
+    const hv_graph *graph = walk->op->graph;
+    const hv_layout *layout = &graph->layout;
+    uint32_t node = hv_frontier_top(&walk->frontier);
+    const void *record = touch(graph, node);
+    bool unforeseen = record != walk->prefetched && !is_classic(walk);
     if (unforeseen)
-        return hv_part(record, layout->sketches + HV_SKETCH_HEAD_BYTES);
-    return has_sketches(walk) ? hv_vector_of(layout, walk->prefetched) : NULL;
+        hv_prefetch_part(record, layout->vector, layout->walk_vector_bytes);
+    hv_frontier_pop(&walk->frontier);
+    if (!is_classic(walk))
+        hv_visited_add(&walk->visited, node);
+    const void *next = foresee(following);
+    if (unforeseen)
+        hv_prefetch_part(record, HV_CACHE_LINE, layout->vector - HV_CACHE_LINE);
+    hv_prefetch_part(next, HV_CACHE_LINE, layout->sketches - HV_CACHE_LINE);
+    return next;
 }
 
 /* ---- One hop --------------------------------------------------------------------------------- */
@@ -207,40 +251,43 @@ static void fill_hit(const hv_nodes *nodes, uint32_t node, hv_measure measure, h
 
 static void push_node_below(hv_walk *walk, unsigned level, const hv_record *record, float distance)
 {
-    if (level == walk->level + 1 && walk->passed_count < HV_MAX_PASSED)
+    if (level == walk->goal.level + 1 && walk->passed_count < HV_MAX_PASSED)
         walk->passed[walk->passed_count++] = record->down;
     push_one(walk, distance, record->down);
 }
 
-/* High above the target level, a neighbour that is no nearer is not worth keeping. */
-static float bound_for_neighbors(const hv_walk *walk, unsigned level, float distance)
+static float doubt_on(const hv_walk *walk, unsigned level)
 {
-    float bound = walk->frontier.limit < walk->bound ? walk->frontier.limit : walk->bound;
-    float about_as_near = distance + fabsf(distance) / HV_DESCENT_SLACK_DIVISOR;
-    return level > walk->level + 1 && about_as_near < bound ? about_as_near : bound;
+    if (level > walk->goal.level)
+        return 0;
+    return walk->op->answers_query ? HV_QUERY_DOUBT : HV_INSERT_DOUBT;
 }
 
 static void push_estimated_neighbors(hv_walk *walk, const hv_record *record, unsigned level,
-                                     hv_measure measure, float bound)
+                                     hv_measure measure, const void *next)
 {
-    float estimates[HV_LINKS];
-    uint32_t near = hv_estimate(walk->query, record, measure, bound, walk->prefetched, estimates);
+    const hv_graph *graph = walk->op->graph;
+    hv_estimates estimates;
+    /* Those that may be expanded. On the way down, that takes being nearer than this node. */
+    float likely = level == 0 || walk->bound < measure.distance ? walk->bound : measure.distance;
+    uint32_t near = hv_estimate(walk->query, record, measure, likely, next, &estimates);
     HV_EACH_POSITION (position, near)
-        HV_PREFETCH(hv_slot_of(&walk->op->graph->pool, record->links[position]));
-    if (level == walk->level) /* Above it few have been visited, and they are dropped later. */
-        HV_EACH_POSITION (position, near)
-            near ^= (uint32_t)hv_visited_has(&walk->visited, record->links[position]) << position;
-    hv_frontier_push_some(&walk->frontier, estimates, record->links, near);
+        HV_PREFETCH(hv_slot_of(&graph->pool, record->links[position]));
+    if (walk->trust.guide == HV_GUIDE_MUTED_ESTIMATES)
+        hv_trust_mend_estimates(&walk->trust, record, measure, &estimates);
+    hv_frontier_sight(&walk->frontier, record, &estimates, doubt_on(walk, level));
+    walk->op->counts.bytes_read += graph->layout.vector - HV_RECORD_UNIT;
 }
 
-/* Measures each new neighbour, while the next ones are fetched. */
-static hopvec_status push_measured_neighbors(hv_walk *walk, const hv_record *header, float bound)
+/* Asks for all the new neighbours at once, and then measures each. */
+static hopvec_status push_measured_neighbors(hv_walk *walk, const hv_record *header)
 {
     hv_operation *op = walk->op;
     const hv_pool *pool = &op->graph->pool;
     const hv_layout *layout = &op->graph->layout;
     uint32_t nodes[HV_LINKS] = {0};
     const void *records[HV_LINKS];
+    float distances[HV_LINKS];
     size_t count = 0;
     HV_EACH_POSITION (position, header->occupied) {
         HV_PREFETCH(hv_slot_of(pool, header->links[position]));
@@ -251,38 +298,51 @@ static hopvec_status push_measured_neighbors(hv_walk *walk, const hv_record *hea
         hv_visited_add(&walk->visited, nodes[nth]);
         records[nth] = hv_pool_peek(pool, nodes[nth]);
         hv_prefetch_part(records[nth], 0, 1);
-        hv_prefetch_part(records[nth], layout->vector,
-                         nth < HV_RECORDS_AHEAD ? layout->walk_vector_bytes : 1);
+        hv_prefetch_part(records[nth], layout->vector, layout->walk_vector_bytes);
     }
+    size_t kept = 0;
     for (size_t nth = 0; nth < count; nth++) {
         hv_pin pin;
         HV_TRY(hv_pin_if_present(op, nodes[nth], HV_ACCESS_NORMAL, &pin));
         if (!hv_pinned(&pin))
             continue;
-        const void *ahead = nth + HV_RECORDS_AHEAD < count ? records[nth + HV_RECORDS_AHEAD] : NULL;
-        hv_measure measure =
-            hv_measure_quickly(&walk->query->point, hv_pinned(&pin), hv_vector_of(layout, ahead));
+        hv_measure measure = hv_measure_quickly(&walk->query->point, hv_pinned(&pin), NULL);
         hv_unpin(op, &pin);
-        if (!(measure.distance > bound))
-            hv_frontier_push(&walk->frontier, measure.distance, nodes[nth]);
+        distances[kept] = measure.distance;
+        nodes[kept] = nodes[nth];
+        kept += !(measure.distance > walk->bound);
     }
+    if (kept)
+        hv_frontier_push(&walk->frontier, distances, nodes, kept);
     op->counts.bytes_read += count * (HV_RECORD_UNIT + layout->walk_vector_bytes);
     return HOPVEC_OK;
 }
 
+/* Dead nodes lower no bound, so a walk would expand all that lie near the query. It earns credit
+ * for them by expanding live ones, and drops those that it cannot pay for. */
+static bool may_expand(hv_walk *walk, uint32_t node)
+{
+    if (hv_is_live(&walk->op->graph->nodes, node))
+        walk->dead_credit++;
+    else if (walk->dead_credit >= HV_LIVE_HOPS_PER_DEAD)
+        walk->dead_credit -= HV_LIVE_HOPS_PER_DEAD;
+    else
+        return false;
+    return true;
+}
+
 /* Fills `hit` if the nearest candidate is live and on the target level. */
-static hopvec_status expand_nearest(hv_walk *walk, hv_hit *hit)
+static hopvec_status expand_nearest(hv_walk *walk, hv_walk *following, hv_hit *hit)
 {
     hv_operation *op = walk->op;
     const hv_graph *graph = op->graph;
     const hv_point *query = &walk->query->point;
     HV_TRY(make_room(walk));
     uint32_t node = hv_frontier_top(&walk->frontier);
-    bool unforeseen = prefetch_if_unforeseen(walk, node);
-    hv_frontier_pop(&walk->frontier);
-    if (has_sketches(walk))
-        hv_visited_add(&walk->visited, node);
-    walk->prefetched = prefetch_next(walk);
+    float error = hv_frontier_top_error(&walk->frontier);
+    const void *next = take_top(walk, following);
+    if (!may_expand(walk, node))
+        return HOPVEC_OK;
 
     hv_pin pin;
     HV_TRY(hv_pin_if_present(op, node, HV_ACCESS_NORMAL, &pin));
@@ -290,28 +350,30 @@ static hopvec_status expand_nearest(hv_walk *walk, hv_hit *hit)
     if (!record)
         return HOPVEC_OK;
     unsigned level = hv_level(&graph->nodes, node);
-    if (level < walk->level) { /* The graph is not that high, or the number has been reused. */
+    if (level < walk->goal.level) { /* The graph is not that high, or the number has been reused. */
         hv_unpin(op, &pin);
         return HOPVEC_OK;
     }
     op->counts.hops++;
-    op->counts.bytes_read += graph->layout.vector + graph->layout.walk_vector_bytes;
+    op->counts.bytes_read += HV_RECORD_UNIT + graph->layout.walk_vector_bytes;
 
-    const void *prefetch = prefetch_while_measuring(walk, record, unforeseen);
-    hv_measure measure = walk->exact ? hv_measure_exactly(query, record, prefetch)
-                                     : hv_measure_quickly(query, record, prefetch);
-    if (level == walk->level)
+    const void *prefetch = is_classic(walk) ? NULL : hv_vector_of(&graph->layout, next);
+    hv_measure measure = walk->goal.endless ? hv_measure_exactly(query, record, prefetch)
+                                            : hv_measure_quickly(query, record, prefetch);
+    if (level == walk->goal.level)
         fill_hit(&graph->nodes, node, measure, hit);
     else
         push_node_below(walk, level, record, measure.distance);
 
-    float bound = bound_for_neighbors(walk, level, measure.distance);
-    if (has_sketches(walk)) {
-        push_estimated_neighbors(walk, record, level, measure, bound);
+    if (!is_classic(walk)) {
+        if (error > 0)
+            hv_trust_note(&walk->trust, node, measure.distance, error);
+        push_estimated_neighbors(walk, record, level, measure, next);
         hv_unpin(op, &pin);
         return HOPVEC_OK;
     }
     hv_record header = *record; /* The neighbours need pins of their own. */
     hv_unpin(op, &pin);
-    return push_measured_neighbors(walk, &header, bound);
+    op->counts.bytes_read += sizeof header - HV_RECORD_UNIT;
+    return push_measured_neighbors(walk, &header);
 }

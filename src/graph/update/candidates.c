@@ -1,4 +1,4 @@
-/* The nearest nodes, then the passed ones (heuristic 3), then the borrowed (heuristic 4). */
+/* The nearest nodes, then the passed ones (heuristic 2), then the borrowed (heuristic 3). */
 #include "graph/update/candidates.h"
 
 #include "graph/update/neighborhood.h"
@@ -34,7 +34,7 @@ static bool append_if_new(hv_candidates *candidates, uint32_t node)
 {
     const hv_walk *walk = candidates->nearest->walk;
     const hv_nodes *nodes = &walk->op->graph->nodes;
-    if (node == HV_NONE || !hv_is_live(nodes, node) || hv_level(nodes, node) != walk->level ||
+    if (node == HV_NONE || !hv_is_live(nodes, node) || hv_level(nodes, node) != walk->goal.level ||
         !hv_set_add(&candidates->listed, node))
         return false;
     HV_APPEND(&candidates->nodes, hv_key(INFINITY, node));
@@ -92,7 +92,7 @@ hopvec_status hv_find_candidates(hv_candidates *candidates, unsigned level, size
 {
     hv_memory *memory = candidates->nearest->walk->op->memory;
     hv_ranking *found = &candidates->found;
-    HV_TRY(hv_find_nearest(candidates->nearest, (hv_target){level, ef, ef, NULL}, found, NULL));
+    HV_TRY(hv_find_nearest(candidates->nearest, (hv_target){level, ef, ef, NULL}, found));
     size_t most = found->hits.count + HV_MAX_PASSED + HV_MAX_BORROWED;
     candidates->nodes.count = 0;
     hv_set_clear(&candidates->listed);

@@ -107,8 +107,7 @@ static hopvec_status plan_level(hv_updater *updater, hv_insertion *insertion, un
     const hv_keys *candidates = &updater->candidates.nodes;
     hv_pair *pair = &updater->pair;
     hv_record *own = record_for(graph, insertion, level);
-    size_t ef = (size_t)graph->ef_construction * (level ? HV_UPPER_EF_FACTOR : 1);
-    HV_TRY(hv_find_candidates(&updater->candidates, level, ef));
+    HV_TRY(hv_find_candidates(&updater->candidates, level, graph->ef_construction));
     for (size_t nth = 0; nth < candidates->count; nth++) {
         const void *next =
             nth + 1 < candidates->count
@@ -310,7 +309,7 @@ static hopvec_status try_to_apply(hv_updater *updater, hv_insertion *insertion)
 hopvec_status hv_insertion_apply(hv_updater *updater, hv_insertion *insertion)
 {
     const hv_graph *graph = updater->op->graph;
-    hopvec_status status = hv_sweep_step(&updater->sweeper);
+    hopvec_status status = hv_sweep_step(&updater->sweeper, insertion->id);
     if (status == HOPVEC_OK)
         status = try_to_apply(updater, insertion);
     /* A vector on many levels can need more frames than the sweep has freed so far. */

@@ -119,8 +119,10 @@ hopvec_status hv_neighborhood_of_node(hv_operation *op, hv_query *query, hv_poin
         hv_unpin(op, &pin);
         return measure_neighbors(op, header, center, &query->point, around);
     }
+    hv_estimates estimates;
     hv_estimate(query, record, hv_measure_quickly(&query->point, record, NULL), INFINITY, NULL,
-                around->from_candidate);
+                &estimates);
+    memcpy(around->from_candidate, estimates.distances, sizeof around->from_candidate);
     read_lengths(layout, record, around);
     around->live = live_links(op->graph, header);
     hv_unpin(op, &pin);

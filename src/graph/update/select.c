@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-#define FLOAT_FRACTION_BITS 23
-
 bool hv_is_protected(const hv_nodes *nodes, uint32_t from, uint32_t to)
 {
     return from != HV_NONE && hv_node_at(nodes, to)->parent == from && hv_is_live(nodes, to);
@@ -20,21 +18,15 @@ static inline int32_t magnitude(float value)
     return (int32_t)(hv_bits_of(value) & INT32_MAX) & -HV_LINKS;
 }
 
-/* A link is the worse, the greater occlusion^4 * length is. But one that is barely occluded is
- * better than any that is, since those lead to other clusters (heuristic 2). */
+/* A link is the worse, the greater occlusion^8 * length is. But one that is barely occluded is
+ * better than any that is, since those lead to other clusters (heuristic 1). */
 static inline int32_t badness(int32_t occlusion, float length)
 {
     const float per_one_squared = 1.0f / (HV_OCCLUSION_ONE * HV_OCCLUSION_ONE);
     float squared = (float)((occlusion + 1) * (occlusion + 1)) * per_one_squared;
-    int32_t rank = magnitude(squared * squared * length) / 2 & -HV_LINKS;
+    float fourth = squared * squared;
+    int32_t rank = magnitude(fourth * fourth * length) / 2 & -HV_LINKS;
     return rank | (occlusion > HV_BARELY_OCCLUDED) << 30;
-}
-
-/* A bridge leads out of a tight cluster (heuristic 1). `mean` is of the lengths' magnitudes. */
-static inline bool is_bridge(int32_t occlusion, float length, int32_t mean)
-{
-    return (occlusion <= HV_MAX_BRIDGE_OCCLUSION) &
-           (magnitude(length) - mean > HV_BRIDGE_DOUBLINGS << FLOAT_FRACTION_BITS);
 }
 
 /* The link that a record is offered. */
@@ -51,18 +43,10 @@ static unsigned worst_position(const hv_nodes *nodes, const hv_record *header,
                                offered_link link)
 {
     const float *lengths = around->from_center;
-    int32_t scores[HV_LINKS], mean = 0, bridges = 0;
-    for (int32_t position = 0; position < HV_LINKS; position++) {
+    int32_t scores[HV_LINKS];
+    for (int32_t position = 0; position < HV_LINKS; position++)
         scores[position] = badness(occlusions[position], lengths[position]) | position;
-        mean += magnitude(lengths[position]) / HV_LINKS;
-    }
-    for (size_t position = 0; position < HV_LINKS; position++)
-        bridges += is_bridge(occlusions[position], lengths[position], mean);
-    bool offers_bridge = is_bridge(link.occlusion, link.length, mean);
-    bool keeps_bridges = bridges + offers_bridge <= HV_MAX_BRIDGES;
-    int32_t offered = link.force || (offers_bridge && keeps_bridges)
-                          ? -1
-                          : badness(link.occlusion, link.length) | (HV_LINKS - 1);
+    int32_t offered = link.force ? -1 : badness(link.occlusion, link.length) | (HV_LINKS - 1);
     for (;;) {
         int32_t worst = -1;
         for (size_t position = 0; position < HV_LINKS; position++)
@@ -71,7 +55,6 @@ static unsigned worst_position(const hv_nodes *nodes, const hv_record *header,
             return HV_NO_POSITION;
         unsigned position = (unsigned)worst % HV_LINKS;
         if (around->live >> position & 1 &&
-            !(keeps_bridges && is_bridge(occlusions[position], lengths[position], mean)) &&
             !hv_is_protected(nodes, link.from, header->links[position]))
             return position;
         scores[position] = -1;
@@ -109,8 +92,9 @@ void hv_select_link(const hv_nodes *nodes, uint32_t from, const hv_record *heade
                          force};
     /* A good link to a dead node is left for the sweep, which finds it an heir. */
     uint32_t vacant = ~around->live;
-    if (!force)
-        vacant &= ~hv_occluded_at_most(header, header->occupied & vacant, HV_BARELY_OCCLUDED);
+    uint32_t good = hv_occluded_at_most(header, header->occupied & vacant, HV_BARELY_OCCLUDED);
+    if (!force && HV_COUNT_BITS(good) <= HV_MAX_AWAITING_HEIRS)
+        vacant &= ~good;
     selection->position = vacant
                               ? HV_LOWEST_BIT(vacant)
                               : worst_position(nodes, header, around, selection->occlusion, link);

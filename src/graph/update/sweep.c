@@ -28,7 +28,7 @@ void hv_sweeper_free(hv_sweeper *sweeper)
 /* ---- Repairing a record ---------------------------------------------------------------------- */
 
 /* Adds the neighbours of `dead`, a neighbour of `node`, to the replacements. Its *heir* is the
- * nearest of those that it occluded, which are nearer to it than to `node` (heuristic 6). */
+ * nearest of those that it occluded, which are nearer to it than to `node` (heuristic 4). */
 static hopvec_status look_beyond(hv_sweeper *sweeper, uint32_t node, uint32_t dead, uint64_t *heir)
 {
     hv_operation *op = sweeper->pair->op;
@@ -82,7 +82,7 @@ static hopvec_status link_afresh(hv_sweeper *sweeper, uint32_t node)
     hv_target target = {hv_level(&op->graph->nodes, node), ef, ef, NULL};
     hv_ranking *found = &sweeper->found;
     hv_keys *nearest = &sweeper->replacements;
-    HV_TRY(hv_find_nearest(sweeper->nearest, target, found, NULL));
+    HV_TRY(hv_find_nearest(sweeper->nearest, target, found));
     nearest->count = 0;
     HV_TRY(HV_RESERVE(op->memory, nearest, found->order.count));
     for (size_t nth = 0; nth < found->order.count; nth++) /* A sorted array is a heap. */
