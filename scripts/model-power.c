@@ -42,6 +42,8 @@ int main(void)
     TRACE("dot_integers", kernels->dot_integers(integers, codes, DIM, codes));
     TRACE("scan", kernels->scan(codes, tables, DIM, (hv_table_scale){1, 0}, codes, products));
     TRACE("estimate", kernels->estimate(products, query, other, 1, 1, out));
+    TRACE("merge", kernels->merge(query, other, 1, products, out));
+    TRACE("least", kernels->least(query));
     TRACE("make_tables", kernels->make_tables(query, DIM, tables));
     TRACE("sign", kernels->sign(query, other, DIM, codes, out));
     TRACE("hadamard", kernels->hadamard(query, other, 512));

@@ -26,7 +26,8 @@ COMPILERS = {
     "Clang": ["clang-19", "--target=powerpc64le-linux-gnu"],
 }
 FLAGS = ["-std=c11", "-O3", "-fPIC", "-mcpu=power9", "-ffp-contract=off", "-fno-math-errno"]
-HOP = ["l2 upper", "scan", "estimate"]
+HOP = ["l2 upper", "scan", "estimate", "merge", "least", "least"]
+WITHOUT_LOOPS = ["estimate", "merge", "least"]
 ALLOWED_RATIO = 1.3
 LOOP_TURNS = 100
 
@@ -154,7 +155,7 @@ def print_loops(columns: dict[str, dict[str, Trace]], show: str | None) -> float
         cells = []
         for compiler, calls in columns.items():
             bodies = inner_loops(calls[name])
-            if not bodies and name != "estimate":
+            if not bodies and name not in WITHOUT_LOOPS:
                 sys.exit(f"found no loop in {name} from {compiler}")
             if name == show:
                 print("\n\n".join("\n".join(step.text for step in body) for body in bodies), "\n")

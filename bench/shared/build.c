@@ -16,9 +16,9 @@
 static size_t make_label(const bench *self, const hopvec_options *options, char *label)
 {
     return (size_t)snprintf(
-        label, LABEL_BYTES, "hopvec-bench %016" PRIx64 " %d %d %d %" PRIu32 " %" PRIu64,
+        label, LABEL_BYTES, "hopvec-bench %016" PRIx64 " %d %d %d %" PRIu32 " %" PRIu64 " %" PRIu32,
         self->base_hash, options->metric ? options->metric : HOPVEC_METRIC_L2, options->vector_type,
-        options->no_sketches, options->ef_construction, options->seed);
+        options->no_sketches, options->ef_construction, options->seed, options->sketch_bits);
 }
 
 static bool add_all(bench *self, vector_reader *vectors, built_index *built)
@@ -147,6 +147,7 @@ void bench_report_index(bench *self, const hopvec_stats *stats)
     report_text(out, "metric", hopvec_metric_name(stats->metric));
     report_text(out, "vector_type", hopvec_vector_type_name(stats->vector_type));
     report_flag(out, "sketches", !stats->no_sketches);
+    report_count(out, "sketch_bits", stats->sketch_bits);
     report_count(out, "ef_construction", stats->ef_construction);
     report_count(out, "record_bytes", stats->record_bytes);
     report_bytes(out, "full_cache_bytes", stats->full_cache_bytes);

@@ -39,6 +39,8 @@ static bool build_graph(bench *self, bool no_sketches, graph_file *graph)
 {
     hopvec_options options = bench_options(self);
     options.no_sketches = no_sketches;
+    if (no_sketches)
+        options.sketch_bits = 0;
     graph->path = bench_build_file(self, &options, &graph->stats);
     if (!graph->path)
         return false;

@@ -135,6 +135,22 @@ static const char *compare_sketches(trial *self, size_t bits)
     return ok ? NULL : "estimate";
 }
 
+static const char *compare_frontier(trial *self, size_t from)
+{
+    float new_errors[HV_LINKS], keys[2][HV_LINKS], errors[2][HV_LINKS];
+    for (size_t lane = 0; lane < HV_LINKS; lane++) {
+        bool seen = (lane + from) % 3 == 0;
+        new_errors[lane] = 2 + self->first[from + lane];
+        keys[0][lane] = keys[1][lane] = seen ? self->first[lane] : 0;
+        errors[0][lane] = errors[1][lane] = seen ? 2 + self->second[lane] : INFINITY;
+    }
+    for (size_t i = 0; i < 2; i++)
+        self->kernels[i]->merge(self->second + from, new_errors, 1, keys[i], errors[i]);
+    if (!are_close(keys[0], keys[1], HV_LINKS, 1) || !are_close(errors[0], errors[1], HV_LINKS, 1))
+        return "merge";
+    return self->kernels[0]->least(keys[1]) == self->kernels[1]->least(keys[1]) ? NULL : "least";
+}
+
 /* Returns the function that differs, or NULL. */
 static const char *compare_at_size(trial *self, size_t size)
 {
@@ -145,6 +161,8 @@ static const char *compare_at_size(trial *self, size_t size)
         fault = compare_rotation(self, size);
     if (!fault && size % HV_SKETCH_STEP == 0)
         fault = compare_sketches(self, size);
+    if (!fault)
+        fault = compare_frontier(self, size % (MOST - HV_LINKS));
     const uint8_t *bytes = self->codes + size % SLACK;
     if (!fault && self->kernels[0]->checksum(bytes, size, size) !=
                       self->kernels[1]->checksum(bytes, size, size))

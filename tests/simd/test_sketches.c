@@ -1,4 +1,4 @@
-/* Every kernel's rotation, signs, tables, scan and estimates against their definitions. */
+/* Every kernel's rotation, signs, tables, scan, estimates and merges against their definitions. */
 #include "fixtures.h"
 
 #include <float.h>
@@ -277,6 +277,66 @@ static void estimates_and_their_mask(void **state)
     }
 }
 
+/* A lane is new, seen before, spent, or given a NaN. Errors may be of any size. */
+static void merging_weights_by_inverse_variance(void **state)
+{
+    (void)state;
+    const float scales[] = {1, 1e30f, 1e-30f};
+    for (size_t round = 0; round < 51; round++) {
+        float *estimates = fenced_floats(0, HV_LINKS, round % 17),
+              *new_errors = fenced_floats(1, HV_LINKS, round % 17);
+        float *keys = fenced_floats(2, HV_LINKS, round % 17),
+              *errors = fenced_floats(3, HV_LINKS, round % 17);
+        float scale = scales[round % COUNT_OF(scales)], doubt = (float)(round % 4) / 2;
+        float earlier[2][HV_LINKS], merged[2][HV_LINKS];
+        for (size_t i = 0; i < HV_LINKS; i++) {
+            uint64_t kind = random_bits() % 8;
+            estimates[i] = kind == 0 ? NAN : estimates[i] * scale;
+            new_errors[i] = (0.01f + fabsf(new_errors[i])) * scale;
+            earlier[0][i] = kind == 1 ? INFINITY : kind < 5 ? keys[i] * scale : 0;
+            earlier[1][i] = kind < 5 ? (0.01f + fabsf(errors[i])) * scale : INFINITY;
+        }
+        memcpy(merged, earlier, sizeof merged);
+        const hv_kernels *kernels = scalar_kernels();
+        kernels->merge(estimates, new_errors, doubt, merged[0], merged[1]);
+        for (size_t i = 0; i < HV_LINKS; i++) {
+            double before = pow(earlier[1][i], -2), now = pow(new_errors[i], -2);
+            double error = 1 / sqrt(before + now);
+            double key = (earlier[0][i] * before + estimates[i] * now) / (before + now);
+            expect_near(kernels, "error", i, merged[1][i] / scale, error / scale, 1e-5);
+            if (isfinite(key))
+                expect_near(kernels, "key", i, merged[0][i] / scale, (key - doubt * error) / scale,
+                            1e-5);
+            else
+                assert_true(merged[0][i] == INFINITY);
+        }
+        FOR_EACH_KERNEL (kernels) {
+            memcpy(keys, earlier[0], sizeof earlier[0]);
+            memcpy(errors, earlier[1], sizeof earlier[1]);
+            kernels->merge(estimates, new_errors, doubt, keys, errors);
+            expect_same(kernels, "keys", keys, merged[0], sizeof merged[0]);
+            expect_same(kernels, "errors", errors, merged[1], sizeof merged[1]);
+        }
+    }
+}
+
+static void least_is_the_first_of_equals(void **state)
+{
+    (void)state;
+    const float lows[] = {-5, -INFINITY, 0, INFINITY};
+    for (size_t round = 0; round < HV_LINKS * COUNT_OF(lows); round++) {
+        float *keys = fenced_floats(0, HV_LINKS, round % 17), low = lows[round / HV_LINKS];
+        size_t first = low == INFINITY ? 0 : round % HV_LINKS;
+        for (size_t i = 0; i < HV_LINKS; i++)
+            keys[i] = low == INFINITY || random_bits() % 4 == 0 ? INFINITY : 1 + fabsf(keys[i]);
+        keys[first + random_bits() % (HV_LINKS - first)] = low == 0 ? -0.0f : low;
+        keys[first] = low;
+        const hv_kernels *kernels;
+        FOR_EACH_KERNEL (kernels)
+            assert_int_equal(kernels->least(keys), first);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -288,6 +348,8 @@ int main(void)
         cmocka_unit_test(scan_sums_exactly),
         cmocka_unit_test(setting_a_lane_leaves_the_others),
         cmocka_unit_test(estimates_and_their_mask),
+        cmocka_unit_test(merging_weights_by_inverse_variance),
+        cmocka_unit_test(least_is_the_first_of_equals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
