@@ -1,5 +1,5 @@
 /* Batches of top-k searches. A walk spends much of its time waiting for a record that it could not
- * foresee, so each thread runs several, which take turns. */
+ * foresee, so each thread runs two, which take turns. */
 #include "api/team.h"
 #include "graph/record/vector.h"
 
@@ -7,7 +7,7 @@
 
 /* A thread takes rows in runs of at most this many, and stays inside the gate for each run. */
 #define MAX_RUN 64
-#define LANES 4
+#define LANES 2 /* With more, their scratch crowds the first-level cache. */
 
 typedef struct batch {
     const float *queries;

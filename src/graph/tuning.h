@@ -49,6 +49,8 @@
 #define HV_BLOOM_WORDS_PER_NODE 2
 #define HV_LEAST_BLOOM_ORDER 7 /* 2^7 words. */
 
+#define HV_MAX_WRONG_GUESSES 2 /* In a row, before a walk stops prefetching by them. */
+
 /* A loop that measures one record after another prefetches this many ahead. */
 #define HV_RECORDS_AHEAD 2
 

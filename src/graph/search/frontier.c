@@ -138,6 +138,23 @@ void hv_frontier_sight(hv_frontier *frontier, const hv_record *record,
     end_group(frontier);
 }
 
+void hv_frontier_glance(hv_frontier *frontier, const hv_record *record,
+                        const hv_estimates *estimates)
+{
+    float *restrict keys = frontier->keys + frontier->count;
+    memcpy(frontier->nodes + frontier->count, record->links, sizeof record->links);
+    memcpy(frontier->errors + frontier->count, estimates->errors, sizeof estimates->errors);
+    for (size_t position = 0; position < HV_LINKS; position++) {
+        float distance = estimates->distances[position];
+        keys[position] = distance < INFINITY ? distance : INFINITY;
+    }
+    HV_EACH_POSITION (position, ~record->occupied) {
+        keys[position] = INFINITY;
+        frontier->errors[frontier->count + position] = 0;
+    }
+    end_group(frontier);
+}
+
 void hv_frontier_push(hv_frontier *frontier, const float *distances, const uint32_t *nodes,
                       size_t count)
 {

@@ -52,6 +52,10 @@ static inline hopvec_status hv_frontier_make_room(hv_frontier *frontier, hv_memo
 void hv_frontier_sight(hv_frontier *frontier, const hv_record *record,
                        const hv_estimates *estimates, float doubt);
 
+/* The same with no merging and no doubt, which gain nothing on the way down. */
+void hv_frontier_glance(hv_frontier *frontier, const hv_record *record,
+                        const hv_estimates *estimates);
+
 /* Adds up to HV_LINKS nodes whose distances are known. */
 void hv_frontier_push(hv_frontier *frontier, const float *distances, const uint32_t *nodes,
                       size_t count);

@@ -135,6 +135,7 @@ hopvec_status hv_walk_begin(hv_walk *walk, const hv_goal *goal, bool again)
         hv_trust_reset(&walk->trust, walk->op);
     walk->bound = INFINITY;
     walk->steps = walk->passed_count = 0;
+    walk->wrong_guesses = HV_MAX_WRONG_GUESSES;
     walk->dead_credit =
         (goal->wanted / HV_EF_PER_DEAD_HOP + HV_EXTRA_DEAD_HOPS) * HV_LIVE_HOPS_PER_DEAD;
     walk->root_tried = goal->level > 0; /* The tree is on level 0. */
@@ -204,17 +205,22 @@ static const void *touch(const hv_graph *graph, uint32_t node)
     return record;
 }
 
-/* Guesses that the best candidate left will be next. For a walk that is between hops, that is
- * certain. The kernels fetch the rest of that record as they read this hop's. */
-static const void *foresee(hv_walk *walk)
+/* Returns the record of the likely next hop, or NULL. The kernels fetch the rest of it as they read
+ * this hop's. Another walk's is certain. This one's is guessed to be the best candidate left,
+ * unless the last two guesses were wrong: the walk is then closing in, and four in five would be.
+ */
+static const void *foresee(hv_walk *walk, hv_walk *following, uint32_t node)
 {
-    const hv_graph *graph = walk->op->graph;
-    walk->prefetched =
-        top_is_within_bound(walk) ? touch(graph, hv_frontier_top(&walk->frontier)) : NULL;
-    return walk->prefetched;
+    walk->wrong_guesses = node == walk->guess ? 0 : walk->wrong_guesses + 1;
+    following->guess =
+        top_is_within_bound(following) ? hv_frontier_top(&following->frontier) : HV_NONE;
+    bool likely = following != walk || walk->wrong_guesses < HV_MAX_WRONG_GUESSES;
+    following->prefetched =
+        likely && following->guess != HV_NONE ? touch(walk->op->graph, following->guess) : NULL;
+    return following->prefetched;
 }
 
-/* Takes the top candidate for expanding, and returns the record of the likely next hop. If this one
+/* Takes the top candidate for expanding, and returns the next hop's record as above. If this one
  * was not foreseen, its vector is asked for first and its sketches after the work on the frontier:
  * asking for all at once would stall the core until most had come. */
 static inline const void *take_top(hv_walk *walk, hv_walk *following)
@@ -229,7 +235,7 @@ static inline const void *take_top(hv_walk *walk, hv_walk *following)
     hv_frontier_pop(&walk->frontier);
     if (!is_classic(walk))
         hv_visited_add(&walk->visited, node);
-    const void *next = foresee(following);
+    const void *next = foresee(walk, following, node);
     if (unforeseen)
         hv_prefetch_part(record, HV_CACHE_LINE, layout->vector - HV_CACHE_LINE);
     hv_prefetch_part(next, HV_CACHE_LINE, layout->sketches - HV_CACHE_LINE);
@@ -256,26 +262,23 @@ static void push_node_below(hv_walk *walk, unsigned level, const hv_record *reco
     push_one(walk, distance, record->down);
 }
 
-static float doubt_on(const hv_walk *walk, unsigned level)
-{
-    if (level > walk->goal.level)
-        return 0;
-    return walk->op->answers_query ? HV_QUERY_DOUBT : HV_INSERT_DOUBT;
-}
-
 static void push_estimated_neighbors(hv_walk *walk, const hv_record *record, unsigned level,
                                      hv_measure measure, const void *next)
 {
     const hv_graph *graph = walk->op->graph;
     hv_estimates estimates;
-    /* Those that may be expanded. On the way down, that takes being nearer than this node. */
-    float likely = level == 0 || walk->bound < measure.distance ? walk->bound : measure.distance;
+    /* Until there is a bound, only those nearer than this node are likely to be expanded soon. */
+    float likely = walk->bound < INFINITY ? walk->bound : measure.distance;
     uint32_t near = hv_estimate(walk->query, record, measure, likely, next, &estimates);
     HV_EACH_POSITION (position, near)
         HV_PREFETCH(hv_slot_of(&graph->pool, record->links[position]));
     if (walk->trust.guide == HV_GUIDE_MUTED_ESTIMATES)
         hv_trust_mend_estimates(&walk->trust, record, measure, &estimates);
-    hv_frontier_sight(&walk->frontier, record, &estimates, doubt_on(walk, level));
+    if (level > walk->goal.level)
+        hv_frontier_glance(&walk->frontier, record, &estimates);
+    else
+        hv_frontier_sight(&walk->frontier, record, &estimates,
+                          walk->op->answers_query ? HV_QUERY_DOUBT : HV_INSERT_DOUBT);
     walk->op->counts.bytes_read += graph->layout.vector - HV_RECORD_UNIT;
 }
 

@@ -46,6 +46,8 @@ typedef struct hv_walk {
     size_t steps;
     size_t dead_credit; /* For expanding dead nodes; see may_expand(). */
     bool root_tried;
+    uint32_t guess;         /* At the next hop's node. */
+    unsigned wrong_guesses; /* In a row. */
     const void *prefetched; /* The record that is on its way to the CPU. */
 
     uint32_t passed[HV_MAX_PASSED]; /* The nodes under those that it expanded one level up. */
