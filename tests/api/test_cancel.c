@@ -7,7 +7,7 @@
 
 #define DIM 8
 #define IDS 320
-#define QUERIES 12
+#define QUERIES 200 /* A batch reports once for each run of rows. */
 
 typedef struct watcher {
     pthread_t caller;

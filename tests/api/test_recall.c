@@ -82,19 +82,21 @@ static void stored_vectors_agree_with_held_out_queries(void **state)
         for (size_t row = 0; row < count; row++)
             draw(set, queries + row * DIM);
         hopvec_recall_options new_ones = given(queries, count), old_ones = sample(count, 0);
-        hopvec_recall_stats held_out = HOPVEC_RECALL_STATS_INIT;
-        require_ok(hopvec_tune(set->index, 0.85, 0, K, &new_ones, NULL, &held_out));
-        uint32_t ef = (uint32_t)held_out.ef;
-        hopvec_recall_stats stored = measured(set->index, ef, K, &old_ones);
-        double noise = 3 * hypot(stored.standard_error, held_out.standard_error);
-
-        /* The control: the same search, with the vector only dropped from its results. */
-        hopvec_recall_options seen = given(set->rows, count);
-        double unhidden = (measured(set->index, ef + 1, K + 1, &seen).recall * (K + 1) - 1) / K;
-        describe_case("kind %u, ef %u: %f held out, %f hidden, %f unhidden", kind, ef,
-                      held_out.recall, stored.recall, unhidden);
-        require(stored.recall < held_out.recall + noise && unhidden > held_out.recall + noise);
-        require(stored.recall > held_out.recall - noise - (no_sketches ? 0.07 : 0.03));
+        for (size_t k = 1; k <= K; k += K - 1) {
+            hopvec_recall_stats held_out = HOPVEC_RECALL_STATS_INIT;
+            require_ok(hopvec_tune(set->index, 0.85, 0, k, &new_ones, NULL, &held_out));
+            uint32_t ef = (uint32_t)held_out.ef;
+            hopvec_recall_stats stored = measured(set->index, ef, k, &old_ones);
+            double noise = 3 * hypot(stored.standard_error, held_out.standard_error);
+            describe_case("kind %u, k %zu, ef %u: %f held out, %f hidden", kind, k, ef,
+                          held_out.recall, stored.recall);
+            hopvec_recall_options seen = given(set->rows, count);
+            require(stored.recall < held_out.recall + noise);
+            if (k == 1) /* The control: a vector that is not hidden is an easy query. */
+                require(measured(set->index, ef, k, &seen).recall > held_out.recall + noise);
+            else
+                require(stored.recall > held_out.recall - noise - (no_sketches ? 0.07 : 0.03));
+        }
         free(queries);
         corpus_free(set);
     }

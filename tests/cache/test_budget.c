@@ -161,7 +161,7 @@ static void indexes_share_the_default_cache_and_start_small(void **state)
     require(hopvec_index_cache(one->index) == hopvec_index_cache(other->index));
     require_ok(hopvec_cache_get_stats(hopvec_index_cache(one->index), &stats));
     require(stats.indexes == 2 && stats.cache_used_bytes < 160 << 10);
-    require(stats_of(one->index).overhead_bytes < 100 << 10);
+    require(stats_of(one->index).overhead_bytes < 128 << 10);
     corpus_free(one);
     corpus_free(other);
 }

@@ -222,6 +222,30 @@ void require_recall_of_every_search(corpus *set, double least)
     require_at_least(worst, best - 0.01);
 }
 
+void require_batch_as_single(corpus *set, unsigned threads)
+{
+    size_t count = set->query_count, *found = allocate(count, sizeof *found), one_found = 0;
+    uint64_t *ids = allocate(count * K, sizeof *ids), one_ids[K];
+    float *distances = allocate(count * K, sizeof *distances), one_distances[K], measured = 0;
+    hopvec_job job = HOPVEC_JOB_INIT;
+    job.threads = threads;
+    require_ok(hopvec_search_batch(set->index, set->queries, count, set->dim, K, NULL, &job, ids,
+                                   distances, found));
+    for (size_t nth = 0; nth < count; nth++) {
+        const float *query = query_of(set, nth);
+        require_ok(hopvec_search(set->index, query, set->dim, K, NULL, one_ids, one_distances,
+                                 &one_found));
+        require(found[nth] == K && one_found == K);
+        assert_memory_equal(ids + nth * K, one_ids, sizeof one_ids);
+        assert_memory_equal(distances + nth * K, one_distances, sizeof one_distances);
+        require_ok(hopvec_distance(set->index, one_ids[3], query, set->dim, &measured));
+        require(measured == one_distances[3]);
+    }
+    free(found);
+    free(ids);
+    free(distances);
+}
+
 double self_recall(corpus *set)
 {
     size_t hits = 0, total = 0, found = 0;

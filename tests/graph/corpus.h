@@ -54,6 +54,9 @@ double radius_recall(corpus *set, const hopvec_search_options *options);
 /* At default options all three kinds of search have this recall, and the same to within 0.01. */
 void require_recall_of_every_search(corpus *set, double least);
 
+/* A batch of all the queries gives the ids and distances of single searches, bit for bit. */
+void require_batch_as_single(corpus *set, unsigned threads);
+
 /* The share of the present rows that are their own nearest neighbour, or tie with it. */
 double self_recall(corpus *set);
 

@@ -85,8 +85,35 @@ static void sightings_merge_and_come_out_in_order(void **state)
     require(memory.bytes == 0);
 }
 
+static void glances_come_out_by_their_own_estimates(void **state)
+{
+    (void)state;
+    hv_frontier frontier = {0};
+    hv_memory memory;
+    hv_memory_init(&memory, NULL);
+    require_ok(hv_frontier_reset(&frontier, hv_kernels_at(0), &memory, 1));
+    hv_record record = {.occupied = ~2u};
+    hv_estimates estimates;
+    for (uint32_t hop = 0; hop < 2; hop++) { /* Both see the same nodes. */
+        for (uint32_t position = 0; position < HV_LINKS; position++) {
+            record.links[position] = position;
+            estimates.distances[position] = position ? (float)(2 * position + hop) : NAN;
+            estimates.errors[position] = (float)position;
+        }
+        hv_frontier_glance(&frontier, &record, &estimates);
+    }
+    for (uint32_t key = 4; key < 2 * HV_LINKS; key++, hv_frontier_pop(&frontier))
+        require(hv_frontier_top_key(&frontier) == (float)key &&
+                hv_frontier_top(&frontier) == key / 2);
+    require(hv_frontier_is_empty(&frontier));
+    hv_frontier_free(&frontier, &memory);
+}
+
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(sightings_merge_and_come_out_in_order)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sightings_merge_and_come_out_in_order),
+        cmocka_unit_test(glances_come_out_by_their_own_estimates),
+    };
     return run_scratch_tests(tests, argc, argv);
 }

@@ -96,6 +96,27 @@ static void rows_that_differ_in_a_muted_component_are_found(void **state)
     }
 }
 
+/* Walks that begin again, and those that measure, take turns with those that do neither. */
+static void a_batch_of_loud_and_quiet_queries_gives_what_single_searches_do(void **state)
+{
+    (void)state;
+    for (unsigned kind = 0; kind < 3; kind++) {
+        corpus *set = make_steady(HOPVEC_METRIC_IP);
+        describe_case("kind %u", kind);
+        for (size_t nth = 0; nth < set->query_count; nth++)
+            if (nth % 3)
+                query_of(set, nth)[0] = query_of(set, nth)[1] = LOUD;
+        if (kind == 1)
+            spread_the_first_component(set);
+        set->options.no_sketches = kind == 2;
+        set->count /= 3;
+        build(set, NULL, NULL);
+        require_batch_as_single(set, 1);
+        require(set->options.no_sketches || hv_index_repeats(set->index).noise > 0);
+        corpus_free(set);
+    }
+}
+
 static void one_component_has_a_heavy_tail(void **state)
 {
     (void)state;
@@ -113,6 +134,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(loud_components_are_muted),
         cmocka_unit_test(a_loud_direction_makes_the_walk_measure),
         cmocka_unit_test(rows_that_differ_in_a_muted_component_are_found),
+        cmocka_unit_test(a_batch_of_loud_and_quiet_queries_gives_what_single_searches_do),
         cmocka_unit_test(one_component_has_a_heavy_tail),
     };
     return run_scratch_tests(tests, argc, argv);

@@ -113,27 +113,8 @@ static void a_batch_gives_what_single_searches_do(void **state)
 {
     (void)state;
     corpus *set = corpus_make(scaled(1000, 200), 40, HOPVEC_METRIC_COSINE, false);
-    size_t count = set->query_count, *found = allocate(count, sizeof *found), one_found = 0;
-    uint64_t *ids = allocate(count * K, sizeof *ids), one_ids[K];
-    float *distances = allocate(count * K, sizeof *distances), one_distances[K], measured = 0;
-    hopvec_job job = HOPVEC_JOB_INIT;
-    job.threads = 3;
     build(set, NULL, NULL);
-    require_ok(hopvec_search_batch(set->index, set->queries, count, 40, K, NULL, &job, ids,
-                                   distances, found));
-    for (size_t nth = 0; nth < count; nth++) {
-        const float *query = query_of(set, nth);
-        require_ok(
-            hopvec_search(set->index, query, 40, K, NULL, one_ids, one_distances, &one_found));
-        require(found[nth] == K && one_found == K);
-        assert_memory_equal(ids + nth * K, one_ids, sizeof one_ids);
-        assert_memory_equal(distances + nth * K, one_distances, sizeof one_distances);
-        require_ok(hopvec_distance(set->index, one_ids[3], query, 40, &measured));
-        require(measured == one_distances[3]);
-    }
-    free(found);
-    free(ids);
-    free(distances);
+    require_batch_as_single(set, 3);
     corpus_free(set);
 }
 

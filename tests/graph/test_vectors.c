@@ -265,17 +265,17 @@ static double sketch_error(corpus *set)
         if (!hv_is_owner(&graph->nodes, node))
             continue;
         const float *query = query_of(set, node % set->query_count);
-        float estimates[HV_LINKS];
+        hv_estimates estimates;
         hv_point_set_query(&work->query.point, query);
         hv_query_make_tables(&work->query);
         require_ok(hv_copy_record(&work->op, node, record));
         hv_measure measure = hv_measure_exactly(&work->query.point, record, NULL);
-        hv_estimate(&work->query, record, measure, INFINITY, NULL, estimates);
+        hv_estimate(&work->query, record, measure, INFINITY, NULL, &estimates);
         HV_EACH_POSITION (position, hv_live_links(&graph->nodes, record)) {
             uint64_t other = hv_id(&graph->nodes, record->links[position]);
             double length =
                 distance_to(set, row_of(set, hv_node_at(&graph->nodes, node)->id), other);
-            double error = estimates[position] - pow(distance_to(set, query, other), 2);
+            double error = estimates.distances[position] - pow(distance_to(set, query, other), 2);
             sum += error * error * graph->layout.bits / (4 * length * length * measure.distance);
             count++;
         }

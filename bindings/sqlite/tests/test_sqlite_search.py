@@ -1,10 +1,11 @@
 """Searches: their results, and the hops that they cost."""
 
 import math
+import random
 
 import apsw
 import pytest
-from sqlite_support import column, connect, fill, floats, nearest, rows, stats, vector
+from sqlite_support import blob, column, connect, fill, floats, nearest, rows, stats, vector
 
 COUNT = 6000
 QUERY = vector(-1)
@@ -43,6 +44,26 @@ def test_distances_never_decrease(large):
     found = rows(db, sql, QUERY)
     assert [row[0] for row in found] == sorted(row[0] for row in found)
     assert len({row[1] for row in found}) == len(found) > 0.9 * COUNT
+
+
+def test_every_form_of_search_looks_beyond_a_crowd():
+    """Each document has more near copies than the default ef, and the queries lie far from all."""
+    source = random.Random(1)
+
+    def around(centre, spread):
+        return blob([source.gauss(value, spread) for value in centre])
+
+    centres = [floats(vector(seed, 32)) for seed in range(40)]
+    contents = {rowid: around(centres[rowid // 100], 0.001) for rowid in range(4000)}
+    db = connect()
+    db.execute("CREATE VIRTUAL TABLE v USING hopvec(dim=32); BEGIN")
+    db.executemany("INSERT INTO v(rowid, vector) VALUES (?, ?)", contents.items())
+    queries = [around(centre, 3) for centre in centres * 5]
+    truths = [set(column(db, SEARCH + " AND exact = 1 AND k = 10", query)) for query in queries]
+    for form in (" AND k = 10", " ORDER BY distance LIMIT 10", " AND rowid % 1 = 0 LIMIT 10"):
+        found = [column(db, SEARCH + form, query) for query in queries]
+        hits = sum(len(truth.intersection(ids)) for truth, ids in zip(truths, found, strict=True))
+        assert hits >= 0.99 * 10 * len(queries), form
 
 
 def test_a_large_k_is_filled(large):

@@ -141,7 +141,8 @@ hopvec_status hv_walk_begin(hv_walk *walk, const hv_goal *goal, bool again)
     walk->root_tried = goal->level > 0; /* The tree is on level 0. */
     size_t hops = hv_min(goal->wanted, HV_MAX_EXPECTED_VISITS) + HV_EXPECTED_EXTRA_HOPS;
     size_t visits = hops * (is_classic(walk) ? HV_EXPECTED_VISITS_PER_CLASSIC_HOP : 1);
-    HV_TRY(hv_frontier_reset(&walk->frontier, graph->kernels, walk->op->memory, hops));
+    HV_TRY(hv_frontier_reset(&walk->frontier, graph->kernels, walk->op->memory,
+                             hv_min(hops, graph->nodes.limit)));
     HV_TRY(hv_visited_reset(&walk->visited, walk->op->memory,
                             hv_min(visits, HV_MAX_EXPECTED_VISITS),
                             goal->endless || graph->exact_visited));
