@@ -23,7 +23,7 @@ typedef struct batch {
 
 /* The place of one of a thread's searches. */
 typedef struct lane {
-    hv_workspace *work;
+    hv_workspace *work; /* NULL if the batch has no use for this lane. */
     size_t row;
     bool busy;
 } lane;
@@ -60,7 +60,7 @@ static hopvec_status search_run(batch *rows, lane *lanes, size_t row, size_t end
     for (;;) {
         hv_walk *running[LANES];
         size_t count = 0;
-        for (lane *self = lanes; self < lanes + rows->lanes; self++) {
+        for (lane *self = lanes; self < lanes + LANES && self->work; self++) {
             while (!is_walking(self) && (self->busy || row < end))
                 HV_TRY(self->busy ? finish_row(rows, self) : begin_row(rows, self, row++));
             if (self->busy)

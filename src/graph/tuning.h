@@ -99,7 +99,7 @@
 /* ---- Walking or scanning (search/filter.c) ---- */
 
 /* Costs are in nanoseconds on one Zen core, fitted from 3 to 1,536 dimensions. Only their ratios
- * matter. A filtered walk keeps a long frontier, which is most of the cost of a hop. */
+ * matter. */
 #define HV_SKETCH_HOP_COST 850
 #define HV_CLASSIC_HOP_COST 300
 #define HV_MEASURE_COST 100 /* For a node that a walk measures without expanding it. */
