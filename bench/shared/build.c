@@ -16,7 +16,7 @@
 static size_t make_label(const bench *self, const hopvec_options *options, char *label)
 {
     return (size_t)snprintf(
-        label, LABEL_BYTES, "hopvec-bench %016" PRIx64 " %d %d %d %" PRIu32 " %" PRIu64 " %" PRIu32,
+        label, LABEL_BYTES, "hopvec-bench %016" PRIx64 " %d %d %d %" PRIu32 " %" PRIu64 " %" PRIu64,
         self->base_hash, options->metric ? options->metric : HOPVEC_METRIC_L2, options->vector_type,
         options->no_sketches, options->ef_construction, options->seed, options->sketch_bits);
 }
