@@ -67,7 +67,7 @@ static size_t topic_size(const corpus *set)
 /* The first ids and the queries lie close around one point. They are added among the others. */
 static void with_a_topic(const char *name, void (*test)(corpus *))
 {
-    for (unsigned shape = 0; shape < 3; shape++) {
+    for (unsigned shape = 0; shape < scaled(3, 1); shape++) {
         corpus *set = corpus_make(ROWS, shape ? 16 : 4, HOPVEC_METRIC_L2, shape == 2);
         uint64_t *order = all_ids(set);
         const float *centre = row_of(set, set->count - 1);

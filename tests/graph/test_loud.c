@@ -75,7 +75,7 @@ static void a_loud_direction_makes_the_walk_measure(void **state)
         make_queries_loud(set);
         spread_the_first_component(set);
         build(set, NULL, NULL);
-        require_at_least(ROWS / 10.0, search_cost(set));
+        require_at_least(12.5 * HOPVEC_DEFAULT_EF, search_cost(set)); /* With a crowd's walk. */
         require_recall_of_every_search(set, 0.98);
         corpus_free(set);
     }
