@@ -153,7 +153,7 @@ typedef struct hopvec_options {
 
     /* Stored in the index, and checked by hopvec_open() like `dim`. The length of a link's sketch:
      * a multiple of 32 from 64 to `dim` rounded up, or to 256 if that is more. Fewer bits make
-     * smaller records and coarser estimates. The default depends on `dim`. */
+     * smaller records and coarser estimates. The default is the most. */
     uint64_t sketch_bits;
 } hopvec_options;
 #define HOPVEC_OPTIONS_INIT HOPVEC_STRUCT_INIT(hopvec_options)

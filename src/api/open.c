@@ -147,7 +147,7 @@ static hopvec_status create(const char *path, const hopvec_options *options, hop
 {
     uint32_t sketch_bits = (uint32_t)options->sketch_bits;
     if (!sketch_bits && !options->no_sketches)
-        sketch_bits = hv_default_sketch_bits(options->dim);
+        sketch_bits = hv_full_sketch_bits(options->dim);
     HV_TRY(hv_start_new(path, options, sketch_bits, NULL, result));
     return hopvec_commit(*result, NULL, 0);
 }

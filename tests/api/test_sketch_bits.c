@@ -33,7 +33,7 @@ static void every_length_is_honoured_or_refused(void **state)
                 continue;
             }
             require_ok(hopvec_create(NULL, &options, &index));
-            require(stats_of(index).sketch_bits == (bits ? bits : hv_default_sketch_bits(dim)));
+            require(stats_of(index).sketch_bits == (bits ? bits : most));
             hopvec_close(index);
         }
     }

@@ -15,11 +15,6 @@ uint32_t hv_full_sketch_bits(uint32_t dim)
     return (uint32_t)hv_round_up(hv_max(dim, HV_MIN_SKETCH_BITS), HV_SKETCH_STEP);
 }
 
-uint32_t hv_default_sketch_bits(uint32_t dim)
-{
-    return hv_full_sketch_bits(dim);
-}
-
 static uint32_t rotated_components(uint32_t dim, uint32_t bits)
 {
     size_t least = hv_max(hv_max(dim, bits), HV_LEAST_ROTATED);

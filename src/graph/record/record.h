@@ -67,7 +67,6 @@ typedef struct hv_layout {
 
 /* The longest sketch that may be asked for: one bit a dimension, and at least 256. */
 uint32_t hv_full_sketch_bits(uint32_t dim);
-uint32_t hv_default_sketch_bits(uint32_t dim);
 
 /* `bits` is a multiple of HV_SKETCH_STEP. */
 hv_layout hv_make_layout(uint32_t dim, hopvec_metric metric, hopvec_vector_type type,
