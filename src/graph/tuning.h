@@ -29,9 +29,11 @@
 
 /* ---- The walk (search/walk.c, frontier.c, visited.c) ---- */
 
-/* A candidate's key is its estimate less this many standard errors. For a query, 0.7 and 1.3 need
- * the same hops to within a few percent, and 0 up to half as many again. For an insert, 1 takes up
- * to half as long again for the same graph, and 0 makes a weaker one under ip. */
+/* A candidate's key is its estimate less this many standard errors. For a query with k=10, 0.7 and
+ * 1.3 need the same hops to within a few percent, and 0 up to half as many again. With k=100, 0.5
+ * saves 14 to 29% of the hops at a recall of 0.95, but gives less recall for a given ef. For an
+ * insert, 1 takes up to half as long again for the same graph, and 0 makes a weaker one under ip.
+ */
 #define HV_QUERY_DOUBT 1.0f
 #define HV_INSERT_DOUBT 0.5f
 
