@@ -183,8 +183,8 @@ typedef void (*hopvec_damage_fn)(void *context, const uint64_t *id, const char *
 
 typedef struct hopvec_job {
     size_t struct_size;
-    /* For batches, salvage and measuring recall; 0 means 1. If a thread cannot be started, the
-     * work goes on with fewer. An index in a host's store uses only the calling thread. */
+    /* For batches, builds, salvage and measuring recall; 0 means 1. If a thread cannot be started,
+     * the work goes on with fewer. An index in a host's store uses only the calling thread. */
     uint32_t threads;
     hopvec_progress_fn progress;
     void *progress_context;
@@ -208,6 +208,31 @@ HOPVEC_API hopvec_status hopvec_add_batch(hopvec_index *index, const uint64_t *i
 /* Removes `id`. An absent id is no error; `*removed` (may be NULL) tells which it was. Later
  * writes repair the graph and reuse the space. On failure the contents are unchanged. */
 HOPVEC_API hopvec_status hopvec_remove(hopvec_index *index, uint64_t id, bool *removed);
+
+/* ---- Building from a whole data set ---------------------------------------------------------- */
+
+typedef struct hopvec_rows {
+    size_t struct_size;
+    void *context;
+    /* Gives the next rows: from 1 to `capacity` ids, and as many vectors of `dim` floats. A
+     * `*count` of 0 ends them. Any status but HOPVEC_OK becomes the build's. */
+    hopvec_status (*next)(void *context, size_t capacity, uint64_t *ids, float *vectors,
+                          size_t *count);
+} hopvec_rows;
+#define HOPVEC_ROWS_INIT HOPVEC_STRUCT_INIT(hopvec_rows)
+
+/* Creates an ordinary index that holds all of `rows`, committed. Of rows with one id, the last
+ * counts. The graph is the same at any number of threads, but may depend on the cache's budget.
+ *
+ * With a `path` the rows may be far more than the budget holds. The build then needs room beside
+ * the file for a copy of the vectors. The file appears whole or not at all, and nothing else stays.
+ * With no path the index is in memory. A host's store is refused (HOPVEC_UNSUPPORTED).
+ *
+ * Until the rows end, progress counts them, with a `total` of 0. From then on `total` is their
+ * number. `index` may be NULL if there is a path; the index is then closed. */
+HOPVEC_API hopvec_status hopvec_build(const char *path, const hopvec_options *options,
+                                      const hopvec_rows *rows, const hopvec_job *job,
+                                      hopvec_index **index);
 
 /* ---- Searching ------------------------------------------------------------------------------- */
 
@@ -518,6 +543,11 @@ struct hopvec_store {
      * hopvec_refresh() after each rollback and whenever another connection may have committed. */
     hopvec_status (*commit)(void *context, void *call);
     hopvec_status (*rollback)(void *context, void *call);
+
+    /* Optional: a hint that `get` may soon be asked for this key, which may be absent. It should
+     * start the read and not wait for it. It is called as `get` is, and only while gets are slow.
+     */
+    void (*prefetch)(void *context, void *call, uint64_t key);
 };
 #define HOPVEC_STORE_INIT HOPVEC_STRUCT_INIT(hopvec_store)
 

@@ -143,12 +143,18 @@ hopvec_status hv_start_new(const char *path, const hopvec_options *options, uint
     return start_graph(index);
 }
 
-static hopvec_status create(const char *path, const hopvec_options *options, hopvec_index **result)
+hopvec_status hv_start_as_asked(const char *path, const hopvec_options *options,
+                                hopvec_index **result)
 {
     uint32_t sketch_bits = (uint32_t)options->sketch_bits;
     if (!sketch_bits && !options->no_sketches)
         sketch_bits = hv_full_sketch_bits(options->dim);
-    HV_TRY(hv_start_new(path, options, sketch_bits, NULL, result));
+    return hv_start_new(path, options, sketch_bits, NULL, result);
+}
+
+static hopvec_status create(const char *path, const hopvec_options *options, hopvec_index **result)
+{
+    HV_TRY(hv_start_as_asked(path, options, result));
     return hopvec_commit(*result, NULL, 0);
 }
 

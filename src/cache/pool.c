@@ -97,6 +97,25 @@ void hv_pool_end_change(hv_pool *pool, uint32_t node)
     hv_slot_unlatch(pool, hv_slot_of(pool, node), set, 0);
 }
 
+uint8_t *hv_pool_begin_further_change(hv_pool *pool, uint32_t node)
+{
+    HV_ASSERT(C1, hv_pool_count_held(0) == 0);
+    hv_slot *slot = hv_slot_of(pool, node);
+    hv_slot_latch(pool, slot);
+    if (!(slot->state & (pool->in_memory ? HV_SLOT_VALID : HV_SLOT_DIRTY))) {
+        hv_slot_unlatch(pool, slot, 0, 0);
+        return NULL;
+    }
+    HV_ASSERT(C1, hv_pool_count_held(1) == 1);
+    return slot->frame;
+}
+
+void hv_pool_end_further_change(hv_pool *pool, uint32_t node)
+{
+    HV_ASSERT(C1, hv_pool_count_held(-1) == 0);
+    hv_slot_unlatch(pool, hv_slot_of(pool, node), 0, 0);
+}
+
 void hv_pool_drop(hv_pool *pool, uint32_t node)
 {
     HV_ASSERT(C1, hv_pool_count_held(0) == 0);

@@ -51,6 +51,18 @@ static inline void hv_pool_unpin(hv_pool *pool, const hv_pin *pin)
     hv_slot_unpin(pool, pin->slot);
 }
 
+/* Whether the source can start a read without waiting for it. */
+static inline bool hv_pool_can_read_ahead(const hv_pool *pool)
+{
+    return pool->source.prefetch != NULL;
+}
+
+/* If it can: hints that a record will soon be pinned. It takes no frame, and cannot fail. */
+static inline void hv_pool_read_ahead(const hv_pool *pool, uint32_t node)
+{
+    pool->source.prefetch(pool->source.context, node);
+}
+
 /* ---- Changing records; for the writer ---- */
 
 typedef enum hv_change {
@@ -61,6 +73,12 @@ typedef enum hv_change {
 /* Latches a record to change it. `*frame` is NULL if there is none to modify. */
 hopvec_status hv_pool_begin_change(hv_pool *pool, uint32_t node, hv_change change, uint8_t **frame);
 void hv_pool_end_change(hv_pool *pool, uint32_t node);
+
+/* For any thread that works for the writer, beside others that do: latches a record only if a
+ * change needs no bookkeeping, because it is dirty already or has no source. Otherwise it gives
+ * NULL. */
+uint8_t *hv_pool_begin_further_change(hv_pool *pool, uint32_t node);
+void hv_pool_end_further_change(hv_pool *pool, uint32_t node);
 
 /* Forgets a record, dirty or not. */
 void hv_pool_drop(hv_pool *pool, uint32_t node);

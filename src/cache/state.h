@@ -12,7 +12,8 @@
  * C1  A caller holds no pin or latch when it asks for one. Within that call the cache may hold the
  *     latch of a slot that needs a frame, and wait for others; but only for slots that have frames,
  *     whose holders wait for none. So waiting for a frame cannot deadlock.
- * C2  Only the holder of the index's writer lock changes, drops or writes back its records.
+ * C2  Only the holder of the index's writer lock makes its records dirty, drops them or writes them
+ *     back. Threads that work for it may change those that are dirty.
  * C3  Eviction takes only clean records that nobody has pinned. The writer keeps a quarter of a
  *     full pool clean, so a search never writes to its own index.
  * C4  A slab is paid for before it is mapped, and only if the budget has room for it.
@@ -58,6 +59,7 @@ typedef struct hv_source {
     hopvec_status (*write)(void *context, uint32_t node, const uint8_t *record);
     /* Whether a thread at work on another index may write. A host's store expects only its own. */
     bool any_thread_writes;
+    void (*prefetch)(void *context, uint32_t node); /* Starts a read without waiting; or NULL. */
 } hv_source;
 
 /* A scan reads each record once. It leaves the LRU order of the others as it was. */

@@ -55,6 +55,17 @@ int hv_read_at(int fd, void *buffer, size_t size, uint64_t offset, size_t *got)
     return 0;
 }
 
+void hv_read_ahead(int fd, size_t size, uint64_t offset)
+{
+#ifdef POSIX_FADV_WILLNEED
+    (void)posix_fadvise(fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+#else
+    (void)fd;
+    (void)size;
+    (void)offset;
+#endif
+}
+
 int hv_write_at(int fd, const void *data, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {

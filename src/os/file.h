@@ -28,6 +28,9 @@ int hv_sync_all(int fd);
 int hv_truncate(int fd, uint64_t size);
 int hv_size_of(int fd, uint64_t *size);
 
+/* A hint to bring these bytes into the system's cache, where it takes hints. */
+void hv_read_ahead(int fd, size_t size, uint64_t offset);
+
 /* Opens the folder that holds `path`, for the caller to close; or gives -1 if it may not be read.
  */
 int hv_open_folder(const char *path, int *folder);

@@ -114,8 +114,17 @@ static hopvec_status write_record(void *context, uint32_t node, const uint8_t *f
                          memcpy(storage->buffer, frame, graph->layout.bytes));
 }
 
+static void prefetch_record(void *storage, uint32_t node)
+{
+    hv_storage_prefetch(storage, hv_record_key(node));
+}
+
 hv_source hv_source_of(hv_storage *storage)
 {
-    return (hv_source){storage, record_exists, read_record, write_record,
-                       .any_thread_writes = storage->kind == HV_STORAGE_FILE};
+    return (hv_source){storage,
+                       record_exists,
+                       read_record,
+                       write_record,
+                       .any_thread_writes = storage->kind == HV_STORAGE_FILE,
+                       .prefetch = storage->store.prefetch ? prefetch_record : NULL};
 }

@@ -51,6 +51,11 @@ hopvec_status hv_storage_get(hv_storage *storage, uint64_t key, void *buffer, si
     return status == HOPVEC_NOT_FOUND ? HOPVEC_OK : explain(storage, status, "read");
 }
 
+void hv_storage_prefetch(hv_storage *storage, uint64_t key)
+{
+    storage->store.prefetch(storage->store.context, call_context, key);
+}
+
 hopvec_status hv_storage_put(hv_storage *storage, uint64_t key, const void *data, size_t size)
 {
     const hopvec_store *store = &storage->store;

@@ -34,6 +34,7 @@ void hv_storage_replace_file(hv_storage *storage, hv_file *file);
 /* A missing key is no failure, but leaves `*found` false. */
 hopvec_status hv_storage_get(hv_storage *storage, uint64_t key, void *buffer, size_t capacity,
                              size_t *size, bool *found);
+void hv_storage_prefetch(hv_storage *storage, uint64_t key); /* If the store has that callback. */
 hopvec_status hv_storage_put(hv_storage *storage, uint64_t key, const void *data, size_t size);
 hopvec_status hv_storage_remove(hv_storage *storage, uint64_t key);
 

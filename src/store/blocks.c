@@ -58,6 +58,11 @@ hopvec_status hv_blocks_read(hv_blocks *blocks, uint32_t block, void *buffer, si
     return HOPVEC_OK;
 }
 
+void hv_blocks_prefetch(const hv_blocks *blocks, uint32_t block)
+{
+    hv_read_ahead(blocks->fd, blocks->blob_bytes, hv_block_offset(block, blocks->blob_bytes));
+}
+
 static void empty_batch(hv_blocks *blocks)
 {
     pthread_mutex_lock(&blocks->mutex);

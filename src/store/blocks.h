@@ -40,6 +40,9 @@ typedef struct hv_blocks {
 /* Reads the first `size` bytes of a block. */
 hopvec_status hv_blocks_read(hv_blocks *blocks, uint32_t block, void *buffer, size_t size);
 
+/* Asks the system to start reading a block. */
+void hv_blocks_prefetch(const hv_blocks *blocks, uint32_t block);
+
 /* Fills a block with `data` and then zeros. On failure the block reads as before. */
 hopvec_status hv_blocks_write(hv_blocks *blocks, uint32_t block, const void *data, size_t size);
 

@@ -36,6 +36,15 @@ static hopvec_status file_get(void *context, void *call, uint64_t key, void *buf
     return HOPVEC_OK;
 }
 
+static void file_prefetch(void *context, void *call, uint64_t key)
+{
+    (void)call;
+    hv_file *file = context;
+    uint32_t block = key ? hv_file_block_of(file, key) : 0;
+    if (block)
+        hv_blocks_prefetch(&file->view->blocks, block);
+}
+
 uint32_t hv_file_block_of(hv_file *file, uint64_t key)
 {
     return hv_map_find(&file->view->maps[key % 2], entry_of(key));
@@ -318,5 +327,6 @@ hopvec_store hv_file_store(hv_file *file)
                           .put = file_put,
                           .remove = file_remove,
                           .commit = file_commit,
-                          .rollback = file_rollback};
+                          .rollback = file_rollback,
+                          .prefetch = file_prefetch};
 }
