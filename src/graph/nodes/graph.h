@@ -72,6 +72,29 @@ static inline bool hv_graph_in_memory(const hv_graph *graph)
     return graph->pool.in_memory;
 }
 
+/* The node that either gives has an entry and a slot, or is HV_NONE. */
+static inline uint32_t hv_graph_entry(const hv_graph *graph)
+{
+    return atomic_load_explicit(&graph->entry, memory_order_acquire);
+}
+
+static inline uint32_t hv_graph_root(const hv_graph *graph)
+{
+    return atomic_load_explicit(&graph->root, memory_order_acquire);
+}
+
+/* It changes only behind the closed gate, which orders it. */
+static inline uint64_t hv_graph_reloads(const hv_graph *graph)
+{
+    return atomic_load_explicit(&graph->reloads, memory_order_relaxed);
+}
+
+/* A plan reads it first, and is then sure to see the changes that it counts. */
+static inline uint64_t hv_graph_reuses(const hv_graph *graph)
+{
+    return atomic_load_explicit(&graph->reuses, memory_order_acquire);
+}
+
 /* ---- For the writer ---- */
 
 /* Provides table entries and slots for this many nodes. */

@@ -19,14 +19,18 @@ typedef struct hv_move_log {
     _Atomic uint64_t finished; /* and after. */
 } hv_move_log;
 
+/* Reads after this see all the moves before the mark. */
 static inline uint64_t hv_moves_mark(const hv_move_log *log)
 {
-    return log->finished;
+    return atomic_load_explicit(&log->finished, memory_order_acquire);
 }
 
+/* Counts every move of which an earlier read, even a relaxed one, saw any part: the writer counts
+ * a move and then fences. */
 static inline uint64_t hv_moves_since(const hv_move_log *log, uint64_t mark)
 {
-    return log->begun - mark;
+    atomic_thread_fence(memory_order_acquire);
+    return atomic_load_explicit(&log->begun, memory_order_relaxed) - mark;
 }
 
 /* Takes the lock: the id of the nth move, counting from 0. False if the ring has lost it. */

@@ -109,7 +109,7 @@ uint32_t hv_live_links(const hv_nodes *nodes, const hv_record *record)
 {
     uint32_t live = 0;
     HV_EACH_POSITION (position, record->occupied)
-        live |= (uint32_t)hv_is_live(nodes, record->links[position]) << position;
+        live |= (uint32_t)(hv_state_relaxed(nodes, record->links[position]) == HV_LIVE) << position;
     return live;
 }
 
@@ -281,16 +281,22 @@ void hv_nodes_set_stamp(hv_nodes *nodes, uint32_t node, uint32_t stamp)
 
 /* ---- Changing ids ---------------------------------------------------------------------------- */
 
+static uint64_t next_version(const hv_nodes *nodes)
+{
+    return atomic_load_explicit(&nodes->version, memory_order_relaxed) + 1;
+}
+
 static bool ids_are_changing(const hv_nodes *nodes)
 {
-    return nodes->version % 2 == 1;
+    return next_version(nodes) % 2 == 0;
 }
 
 void hv_nodes_begin_id_change(hv_nodes *nodes)
 {
     HV_ASSERT(N1, hv_mutex_is_mine(nodes->writer));
     pthread_mutex_lock(&nodes->lock);
-    nodes->version++;
+    atomic_store_explicit(&nodes->version, next_version(nodes), memory_order_relaxed);
+    atomic_thread_fence(memory_order_release);
 }
 
 void hv_nodes_log_move(hv_nodes *nodes, uint64_t id)
@@ -303,7 +309,7 @@ void hv_nodes_log_move(hv_nodes *nodes, uint64_t id)
 void hv_nodes_end_id_change(hv_nodes *nodes)
 {
     hv_move_log_finish(&nodes->moves);
-    nodes->version++;
+    atomic_store_explicit(&nodes->version, next_version(nodes), memory_order_release);
     pthread_mutex_unlock(&nodes->lock);
 }
 

@@ -65,6 +65,49 @@ void hv_nodes_after_fork(hv_nodes *nodes);
 
 /* ---- Reading, on any thread ---- */
 
+/* Every number below it has an entry and a slot. */
+static inline uint32_t hv_node_limit(const hv_nodes *nodes)
+{
+    return atomic_load_explicit(&nodes->limit, memory_order_acquire);
+}
+
+/* The same with no barrier: for the writer, and for others as a size but not as a bound on nodes.
+ */
+static inline uint32_t hv_node_limit_relaxed(const hv_nodes *nodes)
+{
+    return atomic_load_explicit(&nodes->limit, memory_order_relaxed);
+}
+
+/* These three order nothing. The first dips for a moment during a replace. */
+static inline uint64_t hv_id_count(const hv_nodes *nodes)
+{
+    return atomic_load_explicit(&nodes->ids.count, memory_order_relaxed);
+}
+
+static inline uint32_t hv_live_records(const hv_nodes *nodes)
+{
+    return atomic_load_explicit(&nodes->live_records, memory_order_relaxed);
+}
+
+static inline uint32_t hv_dead_records(const hv_nodes *nodes)
+{
+    return atomic_load_explicit(&nodes->dead_records, memory_order_relaxed);
+}
+
+/* A seqlock around all changes of ids. The second is false only if no read between the two, even a
+ * relaxed one, saw any part of a change that the first did not wait for: the writer makes the
+ * version odd and then fences, so a read of its work brings that version through the fence here. */
+static inline uint64_t hv_ids_version(const hv_nodes *nodes)
+{
+    return atomic_load_explicit(&nodes->version, memory_order_acquire);
+}
+
+static inline bool hv_ids_changed_since(const hv_nodes *nodes, uint64_t version)
+{
+    atomic_thread_fence(memory_order_acquire);
+    return version % 2 || version != atomic_load_explicit(&nodes->version, memory_order_relaxed);
+}
+
 static inline const hv_node *hv_node_at(const hv_nodes *nodes, uint32_t node)
 {
     return hv_entry_at(&nodes->entries, node);
@@ -73,6 +116,13 @@ static inline const hv_node *hv_node_at(const hv_nodes *nodes, uint32_t node)
 static inline hv_node_state hv_state(const hv_nodes *nodes, uint32_t node)
 {
     return atomic_load_explicit(&hv_node_at(nodes, node)->state, memory_order_acquire);
+}
+
+/* With no barrier: for the writer, and for a reader that goes on to read nothing else of the entry,
+ * or only what a pin orders. The id of a node that has just become live needs hv_state(). */
+static inline hv_node_state hv_state_relaxed(const hv_nodes *nodes, uint32_t node)
+{
+    return atomic_load_explicit(&hv_node_at(nodes, node)->state, memory_order_relaxed);
 }
 
 static inline unsigned hv_level(const hv_nodes *nodes, uint32_t node)
@@ -106,7 +156,9 @@ static inline uint32_t hv_owner(const hv_nodes *nodes, uint32_t node)
     hv_node_state state = hv_state(nodes, node);
     if (state == HV_LIVE && hv_level(nodes, node) == 0)
         return node;
-    return state == HV_ALIAS ? hv_node_at(nodes, node)->owner : HV_NONE;
+    if (state != HV_ALIAS)
+        return HV_NONE;
+    return atomic_load_explicit(&hv_node_at(nodes, node)->owner, memory_order_acquire);
 }
 
 static inline bool hv_has_aliases(const hv_nodes *nodes, uint32_t owner)
@@ -121,7 +173,7 @@ static inline bool hv_is_sole_id(const hv_nodes *nodes, uint32_t node)
     return hv_is_live(nodes, node) && !hv_has_aliases(nodes, node);
 }
 
-/* The positions of a record whose links lead to live nodes. */
+/* The positions of a record whose links lead to live nodes. It orders nothing. */
 uint32_t hv_live_links(const hv_nodes *nodes, const hv_record *record);
 
 /* These take the lock. Without it `ids.count` dips for a moment during a replace. */
