@@ -1,66 +1,37 @@
-/* Growth of a chunked array. A reader may still hold an outgrown directory, so each directory keeps
- * the one before it in an extra place at its end. Each is twice as large as that one. */
+/* Growing and shrinking a chunked array. */
 #include "base/chunks.h"
-
-#include <string.h>
-
-#define FIRST_CAPACITY 16
-
-static hopvec_status grow_directory(hv_chunks *chunks, hv_memory *memory)
-{
-    size_t capacity = chunks->capacity ? 2 * chunks->capacity : FIRST_CAPACITY;
-    void **directory = hv_allocate(memory, capacity + 1, sizeof *directory);
-    if (!directory)
-        return HOPVEC_NO_MEMORY;
-    if (chunks->capacity)
-        memcpy(directory, chunks->directory, chunks->capacity * sizeof *directory);
-    directory[capacity] = chunks->directory;
-    chunks->directory = directory;
-    chunks->capacity = capacity;
-    return HOPVEC_OK;
-}
 
 hopvec_status hv_chunks_reserve(hv_chunks *chunks, hv_memory *memory, size_t count,
                                 size_t chunk_bytes)
 {
-    while (chunks->count < count) {
-        if (chunks->count == chunks->capacity && grow_directory(chunks, memory) != HOPVEC_OK)
+    for (size_t nth = atomic_load_explicit(&chunks->count, memory_order_relaxed); nth < count;
+         nth++) {
+        hv_chunk_address at = hv_chunk_address_of(nth);
+        size_t length = (size_t)1 << (at.segment + HV_FIRST_SEGMENT_BITS);
+        void ***segment = &chunks->segments[at.segment];
+        if (!*segment && !(*segment = hv_allocate(memory, length, sizeof **segment)))
             return HOPVEC_NO_MEMORY;
-        void *chunk = hv_allocate_zeroed(memory, 1, chunk_bytes);
-        if (!chunk)
+        if (!((*segment)[at.offset] = hv_allocate_zeroed(memory, 1, chunk_bytes)))
             return HOPVEC_NO_MEMORY;
-        chunks->directory[chunks->count] = chunk;
-        chunks->count++;
+        atomic_store_explicit(&chunks->count, nth + 1, memory_order_release);
     }
     return HOPVEC_OK;
 }
 
-static void free_outgrown_directories(hv_chunks *chunks, hv_memory *memory)
-{
-    size_t capacity = chunks->capacity;
-    if (!capacity)
-        return;
-    void **outgrown = chunks->directory[capacity];
-    chunks->directory[capacity] = NULL;
-    while (outgrown) {
-        capacity /= 2;
-        void **earlier = outgrown[capacity];
-        hv_release(memory, outgrown);
-        outgrown = earlier;
-    }
-}
-
 void hv_chunks_trim(hv_chunks *chunks, hv_memory *memory, size_t count)
 {
-    while (chunks->count > count)
-        hv_release(memory, chunks->directory[--chunks->count]);
-    free_outgrown_directories(chunks, memory);
+    size_t left = atomic_load_explicit(&chunks->count, memory_order_relaxed);
+    while (left > count)
+        hv_release(memory, hv_chunk_at(chunks, --left));
+    atomic_store_explicit(&chunks->count, left, memory_order_relaxed);
+    for (size_t nth = left ? hv_chunk_address_of(left - 1).segment + 1 : 0; nth < HV_SEGMENTS;
+         nth++) {
+        hv_release(memory, chunks->segments[nth]);
+        chunks->segments[nth] = NULL;
+    }
 }
 
 void hv_chunks_clear(hv_chunks *chunks, hv_memory *memory)
 {
     hv_chunks_trim(chunks, memory, 0);
-    hv_release(memory, chunks->directory);
-    chunks->directory = NULL;
-    chunks->capacity = 0;
 }

@@ -17,6 +17,7 @@
 #define HV_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 
 #define HV_LOWEST_BIT(mask) ((unsigned)__builtin_ctz(mask))
+#define HV_HIGHEST_BIT(mask) ((unsigned)__builtin_clz(mask) ^ 31)
 #define HV_COUNT_BITS(mask) ((unsigned)__builtin_popcount(mask))
 #define HV_LOWEST_BIT_64(mask) ((unsigned)__builtin_ctzll(mask))
 #define HV_COUNT_BITS_64(mask) ((unsigned)__builtin_popcountll(mask))

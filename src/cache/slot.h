@@ -16,7 +16,7 @@ static inline hv_slot *hv_slot_of(const hv_pool *pool, uint32_t node)
 
 static inline size_t hv_slot_count(const hv_pool *pool)
 {
-    return pool->slots.count * HV_SLOTS_PER_CHUNK;
+    return hv_chunks_count(&pool->slots) * HV_SLOTS_PER_CHUNK;
 }
 
 /* Sleeps until none of these bits of the state is set. */
