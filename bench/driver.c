@@ -13,15 +13,18 @@
 #include "bench/shared/machine.h"
 #include "bench/shared/temporary.h"
 #include "bench/workloads/beside_writer.h"
+#include "bench/workloads/build_cost.h"
 #include "bench/workloads/cache_sweep.h"
 #include "bench/workloads/churn.h"
 #include "bench/workloads/export.h"
 #include "bench/workloads/ladder.h"
 #include "bench/workloads/main_job.h"
+#include "bench/workloads/refresh.h"
 #include "bench/workloads/scaling.h"
 #include "bench/workloads/search_only.h"
 #include "bench/workloads/self_test.h"
 #include "bench/workloads/soak.h"
+#include "bench/workloads/thread_sweep.h"
 
 #define MAX_K 10000
 #define MAX_QUERIES 1000000
@@ -47,6 +50,8 @@ static const option options[] = {
     {.help = "The index"},
     STORED_INDEX_OPTIONS(1),
     HANDLE_OPTIONS(1),
+    {"--build", "bulk|adds", OPTION_CHOICE, FIELD(way_text), 0, 0, 1,
+     "hopvec_build() (default), or batches of adds"},
     {"--build-cache", "SIZE", OPTION_SIZE, FIELD(build_cache_bytes), HOPVEC_MIN_CACHE_BYTES,
      SIZE_MAX, 1, "another budget than --cache while building"},
     {"--threads", "N", OPTION_NUMBER, INDEX_FIELD(threads), 1, HOPVEC_MAX_THREADS, 1,
@@ -74,6 +79,14 @@ static const option options[] = {
      "every budget, LRU against discard-all"},
     {"--scaling", NULL, OPTION_FLAG, FIELD(scaling), 0, 0, 1,
      "2, 12 and 1000 threads against two processes"},
+    {"--thread-sweep", NULL, OPTION_FLAG, FIELD(thread_sweep), 0, 0, 1,
+     "adds, the bulk build and searches, at each count of threads"},
+    {"--thread-counts", "N,N,...", OPTION_TEXT, FIELD(thread_counts_text), 0, 0, 1,
+     "of --thread-sweep (default doubling up to the processors)"},
+    {"--build-cost", NULL, OPTION_FLAG, FIELD(build_cost), 0, 0, 1,
+     "a build under --build-cache, against ample memory and adds"},
+    {"--refresh", NULL, OPTION_FLAG, FIELD(refresh), 0, 0, 1,
+     "refresh and rollback after one add, at two sizes"},
     {"--beside-writer", NULL, OPTION_FLAG, FIELD(beside_writer), 0, 0, 1,
      "a searching thread beside a writing one"},
     {"--churn", NULL, OPTION_FLAG, FIELD(churn), 0, 0, 1,
@@ -89,21 +102,34 @@ static const option options[] = {
 
 static const option_table table = {options, COUNT_OF(options), 1};
 
-static bool parse_ef_values(bench *self)
+/* Reads up to MAX_LIST_VALUES rising numbers. `text` may be NULL, for none. */
+static bool parse_list(const char *text, uint64_t least, uint32_t most, uint32_t *values,
+                       size_t *count)
 {
-    for (const char *at = self->ef_text; at;) {
+    for (const char *at = text; at;) {
         char *end;
         unsigned long value = strtoul(at, &end, 10);
-        uint64_t least = self->ef_count ? self->ef_values[self->ef_count - 1] + 1 : self->k;
         if (!isdigit((unsigned char)*at) || (*end && *end != ',') || value < least ||
-            value > HOPVEC_MAX_EF || self->ef_count == MAX_EF_VALUES)
-            return data_fail(&self->error,
-                             "--ef takes up to %d rising numbers from k (%" PRIu64
-                             ") to %u, not '%s'",
-                             MAX_EF_VALUES, self->k, HOPVEC_MAX_EF, self->ef_text);
-        self->ef_values[self->ef_count++] = (uint32_t)value;
+            value > most || *count == MAX_LIST_VALUES)
+            return false;
+        values[(*count)++] = (uint32_t)value;
+        least = value + 1;
         at = *end ? end + 1 : NULL;
     }
+    return true;
+}
+
+static bool parse_lists(bench *self)
+{
+    if (!parse_list(self->ef_text, self->k, HOPVEC_MAX_EF, self->ef_values, &self->ef_count))
+        return data_fail(&self->error,
+                         "--ef takes up to %d rising numbers from k (%" PRIu64 ") to %u, not '%s'",
+                         MAX_LIST_VALUES, self->k, HOPVEC_MAX_EF, self->ef_text);
+    if (!parse_list(self->thread_counts_text, 1, HOPVEC_MAX_THREADS, self->thread_counts,
+                    &self->thread_count_total))
+        return data_fail(&self->error,
+                         "--thread-counts takes up to %d rising numbers from 1 to %u, not '%s'",
+                         MAX_LIST_VALUES, HOPVEC_MAX_THREADS, self->thread_counts_text);
     return true;
 }
 
@@ -130,9 +156,10 @@ static bool check_workload_options(bench *self)
 {
     data_error *error = &self->error;
     bool soaks = !isnan(self->soak_seconds);
-    bool changes = soaks || self->churn || self->beside_writer;
+    bool changes = soaks || self->churn || self->beside_writer || self->refresh;
     if (self->self_test + self->ladder + self->cache_sweep + self->scaling + self->beside_writer +
-            self->churn + soaks + self->search_only + (self->export_folder != NULL) >
+            self->churn + soaks + self->search_only + self->thread_sweep + self->build_cost +
+            self->refresh + (self->export_folder != NULL) >
         1)
         return data_fail(error, "choose one workload at a time");
     if (!(self->recall > 0 && self->recall <= 1))
@@ -143,7 +170,7 @@ static bool check_workload_options(bench *self)
                          MAX_SECONDS);
     if (self->search_only && !self->index_path)
         return data_fail(error, "--search-only needs --index");
-    if (self->index_path && (changes || self->ladder))
+    if (self->index_path && (changes || self->ladder || self->thread_sweep || self->build_cost))
         return data_fail(error, "this workload builds its own indexes, so it takes no --index");
     if (self->truth_path && changes)
         return data_fail(error, "this workload changes the vectors, so it takes no --truth");
@@ -151,7 +178,45 @@ static bool check_workload_options(bench *self)
         return data_fail(error, "--cache-sweep chooses the budgets, so it takes no --cache");
     if (self->ladder && self->index.no_sketches)
         return data_fail(error, "--ladder runs with and without sketches: drop --no-sketches");
+    if (self->build_cost && !self->build_cache_bytes)
+        return data_fail(error, "--build-cost needs --build-cache");
     return true;
+}
+
+/* Call it before the defaults are filled in. */
+static bool refuse_unused_options(bench *self)
+{
+    bool has_no_load = self->refresh || self->build_cost;
+    const struct {
+        const char *name;
+        bool is_given, is_unused;
+    } cases[] = {
+        {"--build", self->way_text != NULL, self->search_only || self->export_folder},
+        {"--thread-counts", self->thread_counts_text != NULL, !self->thread_sweep},
+        {"--threads", self->index.threads > 0, self->thread_sweep},
+        {"--workers", self->workers > 0, has_no_load || self->thread_sweep},
+        {"--rounds", self->rounds > 0, has_no_load || self->thread_sweep},
+        {"--cache", self->index.cache_bytes > 0, self->build_cost},
+        {"--seconds", !isnan(self->seconds), has_no_load},
+        {"-k", self->k > 0, self->refresh},
+        {"--ef", self->ef_text != NULL, self->refresh},
+        {"--recall", !isnan(self->recall), self->refresh},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (cases[i].is_given && cases[i].is_unused)
+            return data_fail(&self->error, "this workload takes no %s", cases[i].name);
+    return true;
+}
+
+static void fill_in_defaults(bench *self)
+{
+    self->k = self->k ? self->k : 10;
+    self->rounds = self->rounds ? self->rounds : 10;
+    self->seconds = isnan(self->seconds) ? 0.25 : self->seconds;
+    self->recall = isnan(self->recall) ? 0.95 : self->recall;
+    /* Churn gives the cost of a replace in inserts, so it has to make some. */
+    bool adds = self->way_text ? strcmp(self->way_text, "adds") == 0 : self->churn;
+    self->way = adds ? BUILD_ADDS : BUILD_BULK;
 }
 
 static bool parse(bench *self, char **arguments, size_t count)
@@ -161,7 +226,10 @@ static bool parse(bench *self, char **arguments, size_t count)
     if (count > 0)
         return data_fail(&self->error, "unexpected argument '%s'", arguments[0]);
     self->out.is_json = self->json;
-    return parse_ef_values(self) && check_data_options(self) && check_workload_options(self);
+    if (!refuse_unused_options(self))
+        return false;
+    fill_in_defaults(self);
+    return parse_lists(self) && check_data_options(self) && check_workload_options(self);
 }
 
 static bool run_on_data(bench *self)
@@ -178,6 +246,12 @@ static bool run_on_data(bench *self)
         return run_cache_sweep(self);
     if (self->scaling)
         return run_scaling(self);
+    if (self->thread_sweep)
+        return run_thread_sweep(self);
+    if (self->build_cost)
+        return run_build_cost(self);
+    if (self->refresh)
+        return run_refresh(self);
     if (self->beside_writer)
         return run_beside_writer(self);
     if (self->churn)
@@ -225,13 +299,8 @@ int driver_main(int argc, char **argv)
         arguments_print_help(&table, stdout);
         return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
     }
-    bench self = {.program = argv[0],
-                  .k = 10,
-                  .repeat = 5,
-                  .rounds = 10,
-                  .seconds = 0.25,
-                  .recall = 0.95,
-                  .soak_seconds = NAN};
+    bench self = {
+        .program = argv[0], .repeat = 5, .seconds = NAN, .recall = NAN, .soak_seconds = NAN};
     if (parse(&self, argv + 1, count))
         return run_and_clean_up(&self);
     (void)fprintf(stderr, "hopvec-bench: %s\nTry 'hopvec-bench --help'.\n", self.error.message);

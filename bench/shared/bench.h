@@ -9,7 +9,7 @@
 #include "datasets/dataset.h"
 #include "datasets/truth.h"
 
-#define MAX_EF_VALUES 32
+#define MAX_LIST_VALUES 32
 #define MAX_REPEAT 99
 #define MAX_WORKERS 4096
 #define WRITE_UP_WORKERS 12
@@ -20,16 +20,24 @@ typedef struct query_set {
     size_t count;
 } query_set;
 
+typedef enum build_way {
+    BUILD_BULK,
+    BUILD_ADDS
+} build_way;
+
 typedef struct bench {
     index_settings index; /* First, for the shared options. */
     dataset set;
     const char *program, *format, *truth_path, *index_path, *ef_text, *export_folder;
+    const char *way_text, *thread_counts_text;
     uint64_t k, workers, repeat, rounds, build_cache_bytes;
     double seconds, recall, soak_seconds;
     bool json, quiet;
     bool self_test, ladder, cache_sweep, scaling, beside_writer, churn, search_only;
-    uint32_t ef_values[MAX_EF_VALUES]; /* From --ef, ascending. */
-    size_t ef_count;
+    bool thread_sweep, refresh, build_cost;
+    build_way way;
+    uint32_t ef_values[MAX_LIST_VALUES], thread_counts[MAX_LIST_VALUES]; /* As given, ascending. */
+    size_t ef_count, thread_count_total;
 
     char folder[DATA_PATH_MAX]; /* The data folder, which also takes temporary indexes. */
     size_t dim;

@@ -157,12 +157,22 @@ void machine_report(report *out)
     report_bytes(out, "base_page_bytes", hv_base_page_bytes());
 }
 
-double process_cpu_seconds(void)
+static double cpu_seconds(clockid_t clock)
 {
     struct timespec used;
-    if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) != 0)
+    if (clock_gettime(clock, &used) != 0)
         return NAN;
     return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+}
+
+double process_cpu_seconds(void)
+{
+    return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+double thread_cpu_seconds(void)
+{
+    return cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static double file_field(const char *path, const char *key)
@@ -187,7 +197,21 @@ double process_peak_resident_bytes(void)
     return 1024 * kilobytes;
 }
 
+bool process_forget_peak(void)
+{
+    FILE *file = fopen("/proc/self/clear_refs", "w");
+    if (!file)
+        return false;
+    bool ok = fputs("5", file) >= 0; /* Linux's code for the peak alone. */
+    return fclose(file) == 0 && ok;
+}
+
 double process_disk_bytes(void)
 {
     return file_field("/proc/self/io", "read_bytes");
+}
+
+double process_written_bytes(void)
+{
+    return file_field("/proc/self/io", "wchar");
 }

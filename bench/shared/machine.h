@@ -19,10 +19,17 @@ machine machine_from_aix(const char *prtconf, const char *lparstat);
 void machine_report(report *out);
 
 double process_cpu_seconds(void);
+double thread_cpu_seconds(void);
 double process_resident_bytes(void);
 double process_peak_resident_bytes(void);
 
+/* Makes the peak start again from now. Returns whether the system can. */
+bool process_forget_peak(void);
+
 /* Bytes that this process has made a storage device deliver. */
 double process_disk_bytes(void);
+
+/* Bytes that it has handed to write() and its kin, whether or not they have reached a device. */
+double process_written_bytes(void);
 
 #endif

@@ -211,6 +211,11 @@ static bool time_crew(bench *self, load *work, worker *workers, double seconds, 
     return ok;
 }
 
+const query_set *timed_queries(const bench *self)
+{
+    return self->traffic.values ? &self->traffic : &self->queries;
+}
+
 bool time_load(bench *self, load *work, double seconds, timing *result)
 {
     *result = (timing){.p50_microseconds = NAN, .p99_microseconds = NAN};

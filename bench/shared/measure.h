@@ -30,6 +30,9 @@ typedef struct series {
     size_t count;
 } series;
 
+/* The traffic, if it is loaded: under a budget, repeating few queries would flatter the cache. */
+const query_set *timed_queries(const bench *self);
+
 /* Searches for `seconds`. */
 bool time_load(bench *self, load *work, double seconds, timing *result);
 

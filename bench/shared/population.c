@@ -9,11 +9,11 @@
 
 bool population_build(bench *run, const population *self, built_index *built)
 {
-    hopvec_options options = bench_options(run);
-    const char *path = temporary_path(run->folder, "hopvec", &run->error);
+    build_plan plan = bench_plan(run, temporary_path(run->folder, "hopvec", &run->error));
+    plan.options = bench_options(run); /* The workload goes on with this handle. */
     vector_reader *reader =
-        path ? reader_open_memory(self->rows, self->live, self->dim, &run->error) : NULL;
-    bool ok = reader && bench_build_from(run, reader, path, &options, built);
+        plan.path ? reader_open_memory(self->rows, self->live, self->dim, &run->error) : NULL;
+    bool ok = reader && bench_build_from(run, reader, &plan, built);
     reader_close(reader);
     return ok;
 }

@@ -2,6 +2,7 @@
  * compared with a fresh build of the same vectors, before and after compaction. */
 #include "bench/workloads/churn.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,7 +55,7 @@ static bool replace_half(churn *self, double *seconds)
 
 static double seconds_per_insert(const churn *self, const built_index *built)
 {
-    return built->seconds / (double)self->people.live;
+    return self->bench->way == BUILD_ADDS ? built->cost.seconds / (double)self->people.live : NAN;
 }
 
 static bool report_round(churn *self, uint64_t round, double seconds)
@@ -97,7 +98,7 @@ static bool run_rounds(churn *self)
     report_count(&run->out, "count", people->live);
     report_count(&run->out, "ef", self->ef);
     report_table(&run->out, "by_round", NULL, 0, columns, COUNT_OF(columns));
-    bool ok = report_round(self, 0, people->built.seconds);
+    bool ok = report_round(self, 0, people->built.cost.seconds);
     for (uint64_t round = 1; ok && round <= run->rounds; round++) {
         double seconds;
         ok = replace_half(self, &seconds) && report_round(self, round, seconds);

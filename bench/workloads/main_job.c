@@ -8,7 +8,6 @@
 #include "bench/shared/data.h"
 #include "bench/shared/machine.h"
 #include "bench/shared/measure.h"
-#include "bench/shared/temporary.h"
 #include "bench/workloads/budget.h"
 #include "bench/workloads/memory_limit.h"
 
@@ -35,12 +34,6 @@ static size_t list_ef_values(const bench *self, uint32_t chosen, ef_row *rows)
     if (chosen)
         rows[count++].work.ef = chosen;
     return count;
-}
-
-/* Under a budget, repeating few queries would flatter the cache. */
-static const query_set *timed_queries(const bench *self)
-{
-    return self->traffic.values ? &self->traffic : &self->queries;
 }
 
 static bool time_rows(bench *self, ef_row *rows, size_t count)
@@ -82,7 +75,7 @@ static bool report_ef_table(bench *self, hopvec_index *index, uint32_t chosen)
         {"hops", "hops", 1},
         {"hit_rate", "hit rate", 3},
     };
-    ef_row *rows = data_allocate(MAX_EF_VALUES + 1, sizeof *rows, &self->error);
+    ef_row *rows = data_allocate(MAX_LIST_VALUES + 1, sizeof *rows, &self->error);
     size_t count = rows ? list_ef_values(self, chosen, rows) : 0;
     bool ok = rows != NULL;
     for (size_t i = 0; ok && i < count; i++) {
@@ -144,18 +137,22 @@ static bool report_write_up(bench *self, hopvec_index *index, uint32_t ef, doubl
 static void report_build(bench *self, const built_index *built, const hopvec_stats *stats)
 {
     report *out = &self->out;
+    const cost *spent = &built->cost;
     uint64_t memory = stats->cache_used_bytes + stats->overhead_bytes;
     double raw = (double)self->count * (double)self->dim * sizeof(float);
     bench_report_index(self, stats);
     report_section(out, "build");
     report_count(out, "threads", index_settings_threads(&self->index));
-    report_number(out, "seconds", built->seconds, 2);
-    report_number(out, "vectors_per_second", (double)self->count / built->seconds, 0);
+    report_number(out, "seconds", spent->seconds, 2);
+    report_number(out, "vectors_per_second", (double)self->count / spent->seconds, 0);
+    report_number(out, "cpu_seconds", spent->cpu_seconds, 2);
+    report_number(out, "serial_percent", 100 * spent->serial_seconds / spent->cpu_seconds, 2);
     report_bytes(out, "cache_bytes", stats->cache_bytes);
     report_bytes(out, "memory_bytes", memory);
     report_bytes(out, "overhead_bytes", stats->overhead_bytes);
     report_number(out, "memory_over_raw", (double)memory / raw, 2);
     report_bytes(out, "file_bytes", stats->file_bytes);
+    report_number(out, "written_over_file", built->written_over_file, 2);
     report_number(out, "peak_resident_bytes", process_peak_resident_bytes(), AS_BYTES);
 }
 
@@ -172,17 +169,15 @@ static bool report_searches(bench *self, hopvec_index *index, uint32_t *ef)
 bool run_main_job(bench *self)
 {
     size_t budget = (size_t)self->index.cache_bytes;
-    const char *path = self->index_path;
-    if (!path && (budget || self->build_cache_bytes) &&
-        !(path = temporary_path(self->folder, "hopvec", &self->error)))
+    const char *path;
+    if (!bench_choose_path(self, &path))
         return false;
-    hopvec_options options = bench_options(self), building = options;
-    if (self->build_cache_bytes)
-        building.cache_bytes = (size_t)self->build_cache_bytes;
+    hopvec_options options = bench_options(self);
+    build_plan plan = bench_plan(self, path);
     built_index built;
     hopvec_stats stats;
     uint32_t ef = 0;
-    bool ok = bench_build(self, path, &building, &built) && bench_stats(self, built.index, &stats);
+    bool ok = bench_build(self, &plan, &built) && bench_stats(self, built.index, &stats);
     if (ok)
         report_build(self, &built, &stats);
     if (ok && path) {

@@ -23,12 +23,13 @@
 
 static bool measure_kernel(bench *self, const float *base, const char *kernel, double *recall)
 {
-    hopvec_options options = HOPVEC_OPTIONS_INIT;
-    options.dim = (uint32_t)self->dim;
-    options.kernel = kernel;
+    build_plan plan = bench_plan(self, NULL);
+    plan.options = (hopvec_options)HOPVEC_OPTIONS_INIT;
+    plan.options.dim = (uint32_t)self->dim;
+    plan.options.kernel = kernel;
     built_index built = {0};
     vector_reader *reader = reader_open_memory(base, INDEXED_COUNT, self->dim, &self->error);
-    bool ok = reader && bench_build_from(self, reader, NULL, &options, &built) &&
+    bool ok = reader && bench_build_from(self, reader, &plan, &built) &&
               library_ok(hopvec_check(built.index, NULL), &self->error) &&
               measure_recall(self, built.index, 0, &self->truth, recall);
     hopvec_close(built.index);

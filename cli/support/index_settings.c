@@ -40,6 +40,14 @@ bool library_ok(hopvec_status status, data_error *error)
     return status == HOPVEC_OK || data_fail(error, "%s", hopvec_last_error());
 }
 
+/* A `line` of 0 is not known. */
+static bool fail_at_row(const vector_reader *reader, uint64_t row, uint64_t line, const char *cause,
+                        data_error *error)
+{
+    return data_fail(error, "%s: %s %" PRIu64 ": %s", reader->name, line ? "line" : "row",
+                     line ? line : row, cause);
+}
+
 bool library_batch_ok(hopvec_status status, const vector_reader *reader, const uint64_t *lines,
                       size_t count, data_error *error)
 {
@@ -53,10 +61,20 @@ bool library_batch_ok(hopvec_status status, const vector_reader *reader, const u
     if (!names_row && count > 1)
         return library_ok(status, error);
     row = names_row ? row : 0;
-    bool has_line = lines && lines[row] > 0;
-    return data_fail(error, "%s: %s %" PRIu64 ": %s", reader->name, has_line ? "line" : "row",
-                     has_line ? lines[row] : reader->rows_read - count + row,
-                     names_row ? cause + strspn(cause, ": ") : message);
+    return fail_at_row(reader, reader->rows_read - count + row, lines ? lines[row] : 0,
+                       names_row ? cause + strspn(cause, ": ") : message, error);
+}
+
+bool library_build_ok(hopvec_status status, const vector_reader *reader, const uint64_t *lines,
+                      size_t count, data_error *error)
+{
+    static const char word[] = "row "; /* As in "row 7, id 12: the cause". */
+    const char *message = hopvec_last_error(), *cause = strstr(message, ": ");
+    if (status != HOPVEC_INVALID || !cause || strncmp(message, word, strlen(word)) != 0)
+        return library_ok(status, error);
+    uint64_t row = strtoull(message + strlen(word), NULL, 10), first = reader->rows_read - count;
+    bool has_line = row >= first && row < reader->rows_read;
+    return fail_at_row(reader, row, has_line ? lines[row - first] : 0, cause + 2, error);
 }
 
 size_t batch_rows(size_t dim)

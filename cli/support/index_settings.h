@@ -50,6 +50,11 @@ bool library_ok(hopvec_status status, data_error *error);
 bool library_batch_ok(hopvec_status status, const vector_reader *reader, const uint64_t *lines,
                       size_t count, data_error *error);
 
+/* The same for hopvec_build(), which has been given all that `reader` gave. `lines` are those of
+ * the last `count` rows. */
+bool library_build_ok(hopvec_status status, const vector_reader *reader, const uint64_t *lines,
+                      size_t count, data_error *error);
+
 /* How many rows of a dimension to handle at a time. */
 size_t batch_rows(size_t dim);
 

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +29,15 @@ progress progress_start(const char *label, bool is_wanted)
     return (progress){.label = label,
                       .is_visible = is_wanted && isatty(STDERR_FILENO),
                       .started = clock_seconds()};
+}
+
+void progress_enter_stage(progress *line, const char *label)
+{
+    if (strcmp(line->label, label) == 0)
+        return;
+    line->label = label;
+    line->started = clock_seconds();
+    line->last_drawn = 0;
 }
 
 void progress_show(progress *line, double fraction, uint64_t items)

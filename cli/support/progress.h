@@ -14,6 +14,9 @@ typedef struct progress {
 
 progress progress_start(const char *label, bool is_wanted);
 
+/* Starts the line afresh under `label`, unless it has that already. */
+void progress_enter_stage(progress *line, const char *label);
+
 /* `fraction` is from 0 to 1, or negative when only the count of items is known. */
 void progress_show(progress *line, double fraction, uint64_t items);
 

@@ -1,9 +1,11 @@
 /* The driver's parts that need no workload: machine reports, statistics, and the kernel check. */
 #include <math.h>
 
+#include "bench/shared/cost.h"
 #include "bench/shared/machine.h"
 #include "bench/shared/measure.h"
 #include "bench/workloads/self_test_kernels.h"
+#include "os/serial_clock.h"
 #include "tests/formats/fixture.h"
 
 static void linux_on_power_tells_smt_and_partition(void **state)
@@ -99,6 +101,35 @@ static void the_self_test_notices_a_faulty_kernel(void **state)
     assert_contains(error.message, "scan differs from scalar");
 }
 
+static void use_cpu(double seconds)
+{
+    for (double end = thread_cpu_seconds() + seconds; thread_cpu_seconds() < end;)
+        continue;
+}
+
+/* These are CPU times, so a busy machine does not move them. */
+static void a_pause_is_left_out_inside_a_serial_step_and_outside(void **state)
+{
+    (void)state;
+    for (int is_inside = 0; is_inside < 2; is_inside++) {
+        cost_meter meter = cost_start();
+        use_cpu(0.01);
+        hv_begin_serial_step();
+        use_cpu(0.01);
+        if (!is_inside)
+            hv_end_serial_step();
+        cost_pause(&meter);
+        use_cpu(0.1);
+        cost_resume(&meter);
+        if (is_inside)
+            hv_end_serial_step();
+        cost spent = cost_stop(&meter);
+        assert_true(spent.serial_seconds > 0.009);
+        assert_true(spent.cpu_seconds > spent.serial_seconds + 0.009);
+        assert_true(spent.cpu_seconds < 0.1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -106,6 +137,7 @@ int main(void)
         cmocka_unit_test(other_linux_machines_tell_what_they_can),
         cmocka_unit_test(aix_tells_through_its_commands),
         cmocka_unit_test(a_series_gives_median_and_spread),
+        cmocka_unit_test(a_pause_is_left_out_inside_a_serial_step_and_outside),
         cmocka_unit_test(the_self_test_notices_a_faulty_kernel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

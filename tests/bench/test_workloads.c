@@ -1,9 +1,11 @@
 /* Every workload runs on a small set and reports sound figures. None is judged by its speed. */
 #include <glob.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bench/driver.h"
+#include "bench/shared/machine.h"
 #include "tests/formats/fixture.h"
 
 #ifdef DRIVER_PATH
@@ -14,8 +16,10 @@
 #endif
 
 #define QUICKLY "--repeat 2 --seconds 0.005 "
-#define TINY QUICKLY "--dataset ref16 --count 90 --query-count 20 "
-#define SMALL QUICKLY "--dataset ref64 --count 1500 --query-count 50 "
+#define TINY_SET "--repeat 2 --dataset ref16 --count 90 --query-count 20 "
+#define TINY QUICKLY TINY_SET
+#define SMALL_SET "--repeat 2 --dataset ref64 --count 1500 --query-count 50 "
+#define SMALL QUICKLY SMALL_SET
 
 static outcome run_driver(const char *arguments)
 {
@@ -121,6 +125,75 @@ static void a_budget_gives_the_same_results_and_a_kept_index_is_reused(void **st
     assert_contains(other.err, "kept: was not built by the driver from this data with these");
 }
 
+static void a_build_says_its_way_and_a_kept_index_serves_only_that(void **state)
+{
+    (void)state;
+    static const char *const ways[] = {"bulk", "adds"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        char line[256], expected[64];
+        (void)snprintf(line, sizeof line, TINY "--index %s --build %s", ways[i], ways[i]);
+        (void)snprintf(expected, sizeof expected, "\"built_by\":\"%s\"", ways[i]);
+        const char *json = section_of(line, "index");
+        assert_contains(json, expected);
+        assert_true(json_number(json, "cpu_seconds") > 0);
+        assert_true(isnan(process_written_bytes()) || json_number(json, "written_over_file") > 0.5);
+        json = section_of(line, "index");
+        assert_contains(json, expected);
+        assert_contains(json, "\"cpu_seconds\":null");
+    }
+    assert_contains(run_driver(TINY "--index adds").err, "the other way: give --build adds");
+    assert_contains(run_driver(TINY "--index bulk --build adds").err, "give --build bulk");
+    assert_contains(section_of(TINY, "build"), "\"written_over_file\":null");
+}
+
+static void the_thread_sweep_covers_both_builds_and_searches(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL "--thread-sweep --thread-counts 1", "building_by_adds");
+    assert_int_equal(occurrences(json, "{\"threads\":1,"), 3);
+    assert_int_equal(occurrences(json, "{\"threads\":9,"), 0);
+    assert_int_equal(occurrences(json, "\"same_graph\":true"), 1);
+    assert_true(json_number(json, "over_one_thread") == 1);
+    for (const char *row = json; (row = strstr(row + 1, "\"serial_percent\":"));) {
+        assert_true(json_number(row - 1, "serial_percent") >= 0);
+        assert_true(json_number(row, "recall") > 0.85);
+    }
+    assert_true(json_number(strstr(json, "searching"), "queries_per_second") > 0);
+
+    json = section_of(TINY "--thread-sweep --build adds --cache 1M", "index");
+    assert_contains(json, "building_by_adds");
+    assert_null(strstr(json, "bulk"));
+}
+
+static void a_budgeted_build_is_compared_with_ample_ones(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL_SET "--build-cost --build-cache 1M", "build_cost");
+    const char *ample = strstr(json, "bulk, ample");
+    assert_int_equal(json_number(json, "cache_bytes"), 1 << 20);
+    assert_true(json_number(ample, "cache_bytes") > 1 << 20);
+    assert_true(json_number(json, "cpu_over_ample") > 0);
+    assert_true(json_number(json, "ample_cpu_over_adds") > 0);
+    assert_true(fabs(json_number(json, "recall") - json_number(ample, "recall") -
+                     json_number(json, "recall_less_ample")) < 1e-5);
+
+    json = section_of(SMALL_SET "--build-cost --build-cache 1M --build adds", "build_cost");
+    assert_int_equal(occurrences(json, "\"build\":"), 2);
+    if (!isnan(process_written_bytes()))
+        assert_true(json_number(json, "written_over_file") >
+                    json_number(strstr(json, "adds, ample"), "written_over_file"));
+}
+
+static void refresh_and_rollback_are_timed_at_two_sizes(void **state)
+{
+    (void)state;
+    const char *json = section_of(SMALL_SET "--refresh", "refresh");
+    assert_int_equal(json_number(json, "small_count"), 150);
+    assert_int_equal(json_number(json, "large_count"), 1500);
+    assert_int_equal(occurrences(json, "\"step\":"), 3);
+    assert_null(strstr(json, "\"large_over_small\":null"));
+}
+
 static void the_sweep_covers_both_policies_and_patterns(void **state)
 {
     (void)state;
@@ -193,6 +266,7 @@ static void tiny_sets_run_and_bad_requests_are_explained(void **state)
 {
     (void)state;
     write_text("two.jsonl", "[1,2]\n[3,4]\n");
+    write_text("huge.jsonl", "[1,2]\n[3,1e9]\n");
     write_text("wide.jsonl", "[1,2,3]\n");
     assert_true(json_number(section_of(QUICKLY "--base two.jsonl --queries two.jsonl", "search"),
                             "recall") == 1);
@@ -206,6 +280,20 @@ static void tiny_sets_run_and_bad_requests_are_explained(void **state)
         {"--base two.jsonl --queries wide.jsonl", "has 2 dimensions, but the queries have 3"},
         {"--base two.jsonl --queries two.jsonl --count 3", "has 2 vectors, but --count asks for 3"},
         {"--base two.jsonl --queries two.jsonl --churn", "needs at least 3 vectors"},
+        {"--base two.jsonl --queries two.jsonl --refresh", "needs at least 10 vectors"},
+        {TINY_SET "--refresh --repeat 21", "in each of 21 runs, but there are 20"},
+        {"--base huge.jsonl --queries two.jsonl --vector-type f16", "huge.jsonl: row 1: "},
+        {"--base huge.jsonl --queries two.jsonl --vector-type f16 --build adds",
+         "huge.jsonl: row 1: "},
+        {"--build quick", "--build takes bulk|adds"},
+        {"--export out --build adds", "takes no --build"},
+        {"--thread-counts 1,2", "takes no --thread-counts"},
+        {"--thread-sweep --thread-counts 0,2", "--thread-counts takes up to 32 rising numbers"},
+        {"--thread-sweep --threads 2", "takes no --threads"},
+        {"--thread-sweep --index kept", "takes no --index"},
+        {"--build-cost", "needs --build-cache"},
+        {"--build-cost --build-cache 1M --cache 1M", "takes no --cache"},
+        {"--refresh -k 10", "takes no -k"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         outcome result = run_driver(cases[i][0]);
@@ -223,6 +311,11 @@ static void each_workload_runs_on_a_tiny_set(void **state)
     assert_true(json_number(section_of(TINY "--ladder", "ladder"), "recall") >= 0.95);
     assert_true(json_number(section_of(TINY "--churn --rounds 1", "churn"), "recall") >= 0.95);
     assert_true(json_number(section_of(TINY "--soak 0.1", "soak"), "ok"));
+    assert_true(json_number(section_of(TINY "--thread-sweep --thread-counts 1", "building_in_bulk"),
+                            "same_graph"));
+    assert_true(json_number(section_of(TINY_SET "--build-cost --build-cache 1M", "build_cost"),
+                            "recall") >= 0.95);
+    assert_int_equal(json_number(section_of(TINY_SET "--refresh", "refresh"), "small_count"), 9);
 }
 
 int main(void)
@@ -232,6 +325,10 @@ int main(void)
         in_scratch_folder(exported_files_give_the_same_recall),
         in_scratch_folder(a_named_set_has_its_own_metric),
         in_scratch_folder(a_budget_gives_the_same_results_and_a_kept_index_is_reused),
+        in_scratch_folder(a_build_says_its_way_and_a_kept_index_serves_only_that),
+        in_scratch_folder(the_thread_sweep_covers_both_builds_and_searches),
+        in_scratch_folder(a_budgeted_build_is_compared_with_ample_ones),
+        in_scratch_folder(refresh_and_rollback_are_timed_at_two_sizes),
         in_scratch_folder(the_sweep_covers_both_policies_and_patterns),
         in_scratch_folder(the_ladder_has_seven_rows_at_one_recall),
         in_scratch_folder(scaling_compares_threads_with_processes),
