@@ -18,8 +18,8 @@ static hopvec_status check_store_is_current(hv_storage *storage)
     return HOPVEC_OK;
 }
 
-static hopvec_status change_and_mend(hopvec_index *index, hv_updater *updater, hv_change_fn change,
-                                     void *context)
+hopvec_status hv_change_and_mend(hopvec_index *index, hv_updater *updater, hv_change_fn change,
+                                 void *context)
 {
     hv_operation *op = updater->op;
     for (unsigned mends = 0;; mends++) {
@@ -37,7 +37,7 @@ hopvec_status hv_run_change(hopvec_index *index, hv_updater *updater, hv_change_
                             void *context)
 {
     HV_TRY(hv_become_writer(index));
-    hopvec_status status = change_and_mend(index, updater, change, context);
+    hopvec_status status = hv_change_and_mend(index, updater, change, context);
     hv_cease_writing(index);
     return status;
 }
@@ -48,7 +48,7 @@ hopvec_status hv_run_change_alone(hopvec_index *index, hv_change_fn change, void
     HV_TRY(hv_become_writer(index));
     hopvec_status status = hv_workspace_take(&index->workspaces, HV_FOR_UPDATING, &work);
     if (status == HOPVEC_OK)
-        status = change_and_mend(index, work->updater, change, context);
+        status = hv_change_and_mend(index, work->updater, change, context);
     hv_workspace_return(&index->workspaces, work);
     hv_cease_writing(index);
     return status;

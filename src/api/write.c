@@ -1,144 +1,115 @@
-/* Adding and removing. A batch's rows are planned on all its threads, and applied strictly in
- * order by whichever thread finds the next one ready. */
+/* Adding and removing. One thread adds a batch row by row, and several add it in rounds. */
 #include "api/write.h"
 
 #include "api/change.h"
-#include "api/team.h"
+#include "api/rounds.h"
 #include "graph/record/vector.h"
-#include "graph/update/insert.h"
 #include "graph/update/remove.h"
+#include "os/serial_clock.h"
 
 #define ROWS_PER_REPORT 16
-#define SPARE_PLANS 4 /* Beyond one for each thread, so that none waits while a row is applied. */
-
-typedef struct planned_row {
-    hv_insertion insertion;
-    bool ready;
-} planned_row;
 
 typedef struct batch {
+    const hv_layout *layout;
     const uint64_t *ids;
     const float *vectors;
     const uint8_t *records; /* Instead of `vectors`. */
-    size_t count;
-    planned_row *ring; /* Row n is at n % ring_size. */
-    size_t ring_size;
-    size_t taken, applied, reported; /* The rest is under the team's lock. */
-    bool applying;
+    size_t count, added;
 } batch;
 
-/* A plan that meets damage stays incomplete, for the writer to make again. */
-static hopvec_status plan(hopvec_index *index, hv_workspace *work, hv_insertion *insertion)
+static hopvec_status load_row(void *context, size_t row, uint64_t *id, hv_record *record)
 {
-    HV_TRY(hv_enter(index));
-    hopvec_status status = hv_insertion_plan(work->updater, insertion);
-    hv_leave(index);
-    return status == HOPVEC_CORRUPT ? HOPVEC_OK : status;
+    const batch *rows = context;
+    const hv_layout *layout = rows->layout;
+    *id = rows->ids[row];
+    if (rows->records)
+        hv_record_init_from(layout, (const hv_record *)(rows->records + row * layout->bytes),
+                            record);
+    else
+        hv_record_init(layout, rows->vectors + row * layout->dim, record);
+    return HOPVEC_OK;
 }
 
-static hopvec_status apply_insertion(hopvec_index *index, hv_updater *updater, void *insertion)
+/* ---- On one thread --------------------------------------------------------------------------- */
+
+static hopvec_status insert(hopvec_index *index, hv_updater *updater, void *insertion)
 {
     (void)index;
-    return hv_insertion_apply(updater, insertion);
+    hv_begin_serial_step();
+    hopvec_status status = hv_insert(updater, insertion);
+    hv_end_serial_step();
+    return status;
 }
 
-static hopvec_status apply(hopvec_index *index, hv_workspace *work, hv_insertion *insertion)
+/* A plan that meets damage stays incomplete, for the writer to make again. */
+static hopvec_status add_row(hopvec_index *index, hv_updater *updater, hv_insertion *insertion)
 {
-    return hv_run_change(index, work->updater, apply_insertion, insertion);
+    HV_TRY(hv_enter(index));
+    hopvec_status status = hv_insertion_plan(updater, insertion);
+    hv_leave(index);
+    if (status != HOPVEC_OK && status != HOPVEC_CORRUPT)
+        return status;
+    return hv_run_change(index, updater, insert, insertion);
 }
 
-hopvec_status hopvec_add(hopvec_index *index, uint64_t id, const float *vector, size_t dim)
+static hopvec_status add_each_row(hopvec_index *index, batch *rows, const hv_progress *progress,
+                                  hv_updater *updater, hv_insertion *insertion)
 {
-    hv_insertion insertion = {.id = id, .vector = vector};
+    HV_TRY(hv_insertion_init(insertion, &index->graph));
+    for (; rows->added < rows->count; rows->added++) {
+        if (rows->added % ROWS_PER_REPORT == 0)
+            HV_TRY(hv_report_progress(progress, rows->added, rows->count));
+        HV_TRY(load_row(rows, rows->added, &insertion->id, insertion->record));
+        HV_TRY(add_row(index, updater, insertion));
+    }
+    return HOPVEC_OK;
+}
+
+static hopvec_status add_alone(hopvec_index *index, batch *rows, const hv_progress *progress)
+{
+    hv_insertion insertion = {0};
     hv_workspace *work = NULL;
-    HV_TRY(hv_check_writable(index));
-    HV_TRY(hv_check_shape(index, vector, dim, "vector"));
-    HV_TRY(hv_check_vector(&index->graph.layout, vector));
     HV_TRY(hv_workspace_take(&index->workspaces, HV_FOR_UPDATING, &work));
-    hopvec_status status = plan(index, work, &insertion);
-    if (status == HOPVEC_OK)
-        status = apply(index, work, &insertion);
+    hopvec_status status = add_each_row(index, rows, progress, work->updater, &insertion);
     hv_insertion_free(&insertion, &index->graph);
     hv_workspace_return(&index->workspaces, work);
     return status;
 }
 
-/* Each of these three turns is entered and left with the team's lock, and works without it. */
-
-static hopvec_status report_turn(hv_team *team, batch *rows, const hv_progress *progress)
+hopvec_status hopvec_add(hopvec_index *index, uint64_t id, const float *vector, size_t dim)
 {
-    size_t done = rows->reported = rows->applied;
-    pthread_mutex_unlock(&team->lock);
-    hopvec_status status = hv_report_progress(progress, done, rows->count);
-    pthread_mutex_lock(&team->lock);
-    return status;
+    HV_TRY(hv_check_writable(index));
+    HV_TRY(hv_check_shape(index, vector, dim, "vector"));
+    HV_TRY(hv_check_vector(&index->graph.layout, vector));
+    batch row = {.layout = &index->graph.layout, .ids = &id, .vectors = vector, .count = 1};
+    return add_alone(index, &row, NULL);
 }
 
-static hopvec_status apply_turn(hv_team *team, batch *rows, hv_workspace *work)
-{
-    planned_row *row = &rows->ring[rows->applied % rows->ring_size];
-    rows->applying = true;
-    pthread_mutex_unlock(&team->lock);
-    hopvec_status status = apply(team->index, work, &row->insertion);
-    pthread_mutex_lock(&team->lock);
-    if (status == HOPVEC_OK) { /* After a failure `applying` stays, and nothing more goes in. */
-        rows->applying = row->ready = false;
-        rows->applied++;
-        pthread_cond_broadcast(&team->changed);
-    }
-    return status;
-}
+/* ---- On several ------------------------------------------------------------------------------ */
 
-static hopvec_status plan_turn(hv_team *team, batch *rows, hv_workspace *work)
+static hopvec_status add_together(hv_crew *crew, void *context)
 {
-    const hv_layout *layout = &team->index->graph.layout;
-    size_t nth = rows->taken++;
-    planned_row *row = &rows->ring[nth % rows->ring_size];
-    pthread_mutex_unlock(&team->lock);
-    row->insertion.id = rows->ids[nth];
-    if (rows->records)
-        row->insertion.record = (const hv_record *)(rows->records + nth * layout->bytes);
-    else
-        row->insertion.vector = rows->vectors + nth * layout->dim;
-    hopvec_status status = plan(team->index, work, &row->insertion);
-    pthread_mutex_lock(&team->lock);
-    row->ready = status == HOPVEC_OK;
-    return status;
-}
-
-static hopvec_status add_rows(hv_team *team, hv_workspace *work, const hv_progress *progress)
-{
-    batch *rows = team->task;
-    hopvec_status status = HOPVEC_OK;
-    pthread_mutex_lock(&team->lock);
-    while (status == HOPVEC_OK && !team->failed && rows->applied < rows->count) {
-        if (progress && rows->applied >= rows->reported + ROWS_PER_REPORT)
-            status = report_turn(team, rows, progress);
-        else if (!rows->applying && rows->ring[rows->applied % rows->ring_size].ready)
-            status = apply_turn(team, rows, work);
-        else if (rows->taken < rows->count && rows->taken - rows->applied < rows->ring_size)
-            status = plan_turn(team, rows, work);
-        else
-            pthread_cond_wait(&team->changed, &team->lock);
-    }
-    pthread_mutex_unlock(&team->lock);
+    batch *rows = context;
+    hv_rounds rounds;
+    size_t size = hv_max((size_t)crew->threads * HV_ROWS_PER_THREAD, HV_LEAST_ROUND);
+    crew->total = rows->count;
+    hopvec_status status =
+        hv_rounds_init(&rounds, crew, hv_min(hv_min(size, HV_LONGEST_ROUND), rows->count));
+    if (status == HOPVEC_OK)
+        status = hv_add_in_rounds(&rounds, (hv_row_source){load_row, rows}, 0, rows->count);
+    hv_rounds_free(&rounds);
+    rows->added = (size_t)crew->done;
     return status;
 }
 
 static hopvec_status run_batch(hopvec_index *index, batch *rows, const hv_job *job)
 {
-    HV_TRY(hv_report_progress(&job->progress, 0, rows->count));
-    rows->ring_size = job->threads > 1 ? job->threads + SPARE_PLANS : 1;
-    rows->ring = hv_allocate_zeroed(&index->memory, rows->ring_size, sizeof *rows->ring);
-    if (!rows->ring)
-        return HOPVEC_NO_MEMORY;
-    hopvec_status status = hv_run_team(index, HV_FOR_UPDATING, job, rows->count, add_rows, rows);
-    for (size_t nth = 0; nth < rows->ring_size; nth++)
-        hv_insertion_free(&rows->ring[nth].insertion, &index->graph);
-    hv_release(&index->memory, rows->ring);
-    if (status == HOPVEC_OK) /* Too late to cancel. */
-        (void)hv_report_progress(&job->progress, rows->count, rows->count);
-    return status;
+    rows->layout = &index->graph.layout;
+    HV_TRY(job->threads > 1 && rows->count > 1
+               ? hv_run_crew(index, job, rows->count, add_together, rows)
+               : add_alone(index, rows, &job->progress));
+    (void)hv_report_progress(&job->progress, rows->count, rows->count); /* Too late to cancel. */
+    return HOPVEC_OK;
 }
 
 hopvec_status hv_add_records(hopvec_index *index, const uint64_t *ids, const uint8_t *records,
@@ -164,9 +135,9 @@ hopvec_status hopvec_add_batch(hopvec_index *index, const uint64_t *ids, const f
     HV_TRY(hv_check_rows(index, vectors, count, hv_check_vector));
     hopvec_status status = run_batch(index, &rows, &job);
     if (added)
-        *added = rows.applied;
+        *added = rows.added;
     if (status != HOPVEC_OK)
-        hv_set_message("%s (the first %zu of %zu rows are in)", hopvec_last_error(), rows.applied,
+        hv_set_message("%s (the first %zu of %zu rows are in)", hopvec_last_error(), rows.added,
                        count);
     return status;
 }

@@ -4,7 +4,7 @@
 #ifndef HOPVEC_GRAPH_TUNING_H
 #define HOPVEC_GRAPH_TUNING_H
 
-/* ---- Levels (update/insert.c) ---- */
+/* ---- Levels (update/plan.c) ---- */
 
 #define HV_LEVEL_BITS 5 /* One node in 2^5 is on the next level too. */
 
@@ -136,12 +136,11 @@
 #define HV_SAMPLE_RESOLUTION 24
 #define HV_LEAST_SAMPLE_STRIDE 16
 
-/* ---- Inserting (update/insert.c, tree.c) ---- */
+/* ---- Inserting (update/plan.c, tree.c) ---- */
 
-/* A plan remembers this many of the nearest nodes, as possible parents. It is stale if a node that
- * was added meanwhile is nearer than the fourth, or if more were added than are remembered. */
-#define HV_PARENT_CANDIDATES 8
-#define HV_STALE_PLAN_RANK 4
+#define HV_PARENT_CANDIDATES 8 /* The nearest nodes that a plan remembers. */
+
+/* A plan is mended for up to this many nodes that were added since. For more it is made again. */
 #define HV_RECENT_NODES 256
 
 #define HV_MAX_CHILDREN 12 /* A record's other positions stay free for the most useful links. */
@@ -149,6 +148,25 @@
 /* Proving that a node is no descendant means climbing to the root. Sorted data can make that a long
  * way, and then the grandparent, which is always safe, serves instead. */
 #define HV_MAX_CLIMB 256
+
+/* ---- Rounds (api/write.c, bulk.c) ---- */
+
+/* In a longer round threads wait less for each other, but each row measures more peers. A batch's
+ * rounds have so many rows for each thread, within these limits. */
+#define HV_ROWS_PER_THREAD 8
+#define HV_LEAST_ROUND 128
+#define HV_LONGEST_ROUND 512
+
+/* ---- The bulk build (api/build.c, bulk.c, build/) ---- */
+
+/* Its rounds cannot depend on the threads. They have this many rows, or fewer if their plans would
+ * take more than a 16th of the budget. */
+#define HV_BULK_ROUND 256
+#define HV_BUDGET_PER_ROUND 16
+
+#define HV_FRAMES_PER_WINDOW_NODE 2 /* The other half of the cache is for reading. */
+
+#define HV_PLACING_EF 4 /* A row in the wrong window costs only cache misses. */
 
 /* ---- The sweep (update/sweep.c, nodes/graph.c, search/walk.c) ---- */
 

@@ -46,3 +46,15 @@ bool hv_mutex_is_mine(const hv_mutex *mutex)
 {
     return atomic_load_explicit(&mutex->holder, memory_order_relaxed) == &this_thread;
 }
+
+const void *hv_mutex_borrow(hv_mutex *mutex)
+{
+    const void *holder = atomic_load_explicit(&mutex->holder, memory_order_relaxed);
+    set_holder(mutex, &this_thread);
+    return holder;
+}
+
+void hv_mutex_hand_back(hv_mutex *mutex, const void *holder)
+{
+    set_holder(mutex, holder);
+}

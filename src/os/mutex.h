@@ -20,4 +20,9 @@ void hv_mutex_unlock(hv_mutex *mutex);
 /* Only for assertions. */
 bool hv_mutex_is_mine(const hv_mutex *mutex);
 
+/* Between these, a thread that works for the holder counts as the holder. The caller sees to it
+ * that only one does at a time. */
+const void *hv_mutex_borrow(hv_mutex *mutex);
+void hv_mutex_hand_back(hv_mutex *mutex, const void *holder);
+
 #endif

@@ -53,9 +53,9 @@ static void remove_an_id_without_the_lock(hopvec_index *index)
 static void link_to(hopvec_index *index, uint32_t node)
 {
     hv_workspace *work = NULL;
-    hv_planned_link planned = {.from = FIRST};
+    hv_planned_link planned = {0};
     require_ok(hv_workspace_take(&index->workspaces, HV_FOR_UPDATING, &work));
-    require_ok(hv_apply_link(&work->updater->pair, &planned, NULL, node));
+    require_ok(hv_apply_link(&work->updater->pair, &planned, NULL, FIRST, node));
 }
 
 static void link_to_a_free_node(hopvec_index *index)

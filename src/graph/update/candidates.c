@@ -1,6 +1,8 @@
-/* The nearest nodes, then the passed ones (heuristic 2), then the borrowed (heuristic 3). */
+/* The nearest nodes and peers, then the passed ones (heuristic 2), then the borrowed (heuristic 3).
+ */
 #include "graph/update/candidates.h"
 
+#include "graph/record/vector.h"
 #include "graph/update/neighborhood.h"
 
 #include <math.h>
@@ -20,6 +22,7 @@ void hv_candidates_free(hv_candidates *candidates)
     hv_set_free(&candidates->listed, memory);
     hv_shortlist_free(&candidates->far_links, memory);
     hv_release(memory, candidates->sorted_far_links.items);
+    hv_release(memory, candidates->near_peers.items);
     hv_point_free(&candidates->center, memory);
 }
 
@@ -88,18 +91,68 @@ static hopvec_status append_borrowed(hv_candidates *candidates)
     return HOPVEC_OK;
 }
 
-hopvec_status hv_find_candidates(hv_candidates *candidates, unsigned level, size_t ef)
+static hopvec_status rank_peers(hv_candidates *candidates, hv_peers peers)
+{
+    const hv_walk *walk = candidates->nearest->walk;
+    const hv_point *point = &walk->query->point;
+    hv_keys *near = &candidates->near_peers;
+    near->count = 0;
+    HV_TRY(HV_RESERVE(walk->op->memory, near, peers.count));
+    for (size_t nth = 0; nth < peers.count; nth++) {
+        if (peers.items[nth].level < walk->goal.level)
+            continue;
+        const hv_record *next = nth + 1 < peers.count ? peers.items[nth + 1].record : NULL;
+        hv_prefetch_part(next, 0, 1);
+        float distance =
+            hv_measure_quickly(point, peers.items[nth].record, hv_vector_of(point->layout, next))
+                .distance;
+        if (!(distance > walk->bound))
+            hv_heap_push(near, hv_key(distance, HV_FIRST_PEER + (uint32_t)nth));
+    }
+    return HOPVEC_OK;
+}
+
+/* Later peers with the same vector will be aliases, and would only crowd others out. */
+static uint64_t take_nearest_peer(hv_candidates *candidates, hv_peers peers)
+{
+    const hv_layout *layout = &candidates->nearest->walk->op->graph->layout;
+    hv_keys *near = &candidates->near_peers;
+    uint64_t key = hv_heap_pop(near);
+    while (near->count && hv_key_distance(near->items[0]) == hv_key_distance(key) &&
+           hv_record_same_vector(layout, hv_peer_of(peers, hv_key_value(key))->record,
+                                 hv_peer_of(peers, hv_key_value(near->items[0]))->record))
+        hv_heap_pop(near);
+    return key;
+}
+
+/* The hits, in one order with at most `most` peers. */
+static void append_nearest(hv_candidates *candidates, hv_peers peers, size_t most)
+{
+    const hv_ranking *found = &candidates->found;
+    const hv_keys *near = &candidates->near_peers;
+    for (size_t nth = 0; nth <= found->order.count; nth++) {
+        const hv_hit *hit = nth < found->order.count ? hv_ranked(found, nth) : NULL;
+        for (; most && near->count && (!hit || hv_key_distance(near->items[0]) < hit->distance);
+             most--)
+            HV_APPEND(&candidates->nodes, take_nearest_peer(candidates, peers));
+        if (hit)
+            append_hit(candidates, hit);
+    }
+}
+
+hopvec_status hv_find_candidates(hv_candidates *candidates, unsigned level, size_t ef,
+                                 hv_peers peers)
 {
     hv_memory *memory = candidates->nearest->walk->op->memory;
     hv_ranking *found = &candidates->found;
     HV_TRY(hv_find_nearest(candidates->nearest, (hv_target){level, ef, ef, NULL}, found));
+    HV_TRY(rank_peers(candidates, peers));
     size_t most = found->hits.count + HV_MAX_PASSED + HV_MAX_BORROWED;
     candidates->nodes.count = 0;
     hv_set_clear(&candidates->listed);
     HV_TRY(hv_set_reserve(&candidates->listed, memory, most));
-    HV_TRY(HV_RESERVE(memory, &candidates->nodes, most));
-    for (size_t nth = 0; nth < found->order.count; nth++)
-        append_hit(candidates, hv_ranked(found, nth));
+    HV_TRY(HV_RESERVE(memory, &candidates->nodes, most + candidates->near_peers.count));
+    append_nearest(candidates, peers, ef);
     append_passed(candidates);
     return append_borrowed(candidates);
 }

@@ -8,6 +8,7 @@
 
 #include "base/set.h"
 #include "graph/search/nearest.h"
+#include "graph/update/peers.h"
 
 /* Reusable. */
 typedef struct hv_candidates {
@@ -18,6 +19,7 @@ typedef struct hv_candidates {
     hv_set listed;
     hv_shortlist far_links; /* Of nodes, by how well a link to them suits the query. */
     hv_keys sorted_far_links;
+    hv_keys near_peers; /* A heap. */
     hv_point center;
 } hv_candidates;
 
@@ -25,8 +27,9 @@ typedef struct hv_candidates {
 hopvec_status hv_candidates_init(hv_candidates *candidates, hv_nearest *nearest);
 void hv_candidates_free(hv_candidates *candidates);
 
-/* Lists live nodes of the level: the `ef` nearest to the walk's query, in order, and then farther
- * ones that may lead out of its cluster. */
-hopvec_status hv_find_candidates(hv_candidates *candidates, unsigned level, size_t ef);
+/* Lists live nodes of the level: the `ef` nearest to the walk's query, in order with the peers that
+ * are as near, and then farther ones that may lead out of its cluster. */
+hopvec_status hv_find_candidates(hv_candidates *candidates, unsigned level, size_t ef,
+                                 hv_peers peers);
 
 #endif

@@ -10,9 +10,9 @@
  *     link both ways                            for each that it takes, plan the link back,
  *     shrink the neighbours that are full         and what that neighbour gives up for it
  *
- *                                             hv_insertion_apply(), for the writer
+ *                                             hv_insert(), for the writer
  *
- *                                             plan again if the plan is stale
+ *                                             mend the plan for nodes added since
  *                                             store the records as dead nodes
  *                                             make the links back, and one from a parent (tree.h)
  *   if l is the highest, enter there          make the nodes live, in one step with the id
@@ -21,166 +21,74 @@
  * vector is in the graph already, the id just becomes an alias. */
 #include "graph/update/insert.h"
 
-#include "base/hash.h"
-#include "graph/record/vector.h"
 #include "graph/update/remove.h"
 #include "graph/update/tree.h"
 
-#include <math.h>
 #include <string.h>
 
-static hv_record *record_for(const hv_graph *graph, const hv_insertion *insertion, unsigned level)
+/* ---- Links back ------------------------------------------------------------------------------ */
+
+static bool is_live_on(const hv_nodes *nodes, uint32_t node, unsigned level)
 {
-    return (hv_record *)(insertion->records.items + level * graph->layout.bytes);
+    return node < nodes->limit && hv_is_live(nodes, node) && hv_level(nodes, node) == level;
 }
 
-void hv_insertion_free(hv_insertion *insertion, const hv_graph *graph)
+/* If numbers have been reused, either end may be another vector now. A link between them does no
+ * harm, so long as it is not made by the plan. */
+bool hv_ends_of_link_back(const hv_graph *graph, const hv_insertion *insertion, size_t nth,
+                          uint32_t *from, uint32_t *to)
 {
-    hv_release(graph->memory, insertion->records.items);
-    hv_release(graph->memory, insertion->inward.items);
-    hv_release(graph->memory, insertion->inward_sketches.items);
+    hv_link_back back = insertion->back.items[nth];
+    *from = hv_real_node(insertion->peers, back.from, back.level);
+    *to = insertion->nodes[back.level];
+    return *from != *to && is_live_on(&graph->nodes, *from, back.level) &&
+           is_live_on(&graph->nodes, *to, back.level);
 }
 
-/* ---- Planning -------------------------------------------------------------------------------- */
-
-static unsigned level_of(const hv_graph *graph, uint64_t id)
+static hopvec_status offer_link_back(hv_pair *scratch, const hv_insertion *insertion, size_t nth,
+                                     uint32_t from, uint32_t to)
 {
-    uint64_t bits = hv_mix(hv_mix(id) ^ graph->seed);
-    unsigned level = 0;
-    for (; level < HV_MAX_LEVEL && bits % (1u << HV_LEVEL_BITS) == 0; bits >>= HV_LEVEL_BITS)
-        level++;
-    return level;
+    const hv_graph *graph = scratch->op->graph;
+    if (hv_is_peer(insertion->back.items[nth].from) || insertion->reuses != graph->reuses)
+        return hv_offer_link(scratch, from, to);
+    return hv_apply_link(scratch, &insertion->back_plans.items[nth],
+                         insertion->back_sketches.items + nth * (graph->layout.bits / 8), from, to);
 }
 
-/* Leaves a record with no links for each level. */
-static hopvec_status begin_plan(hv_graph *graph, hv_insertion *insertion)
+hopvec_status hv_make_link_back(hv_pair *scratch, const hv_insertion *insertion, size_t nth)
 {
-    const hv_layout *layout = &graph->layout;
-    insertion->complete = false;
-    insertion->reuses = graph->reuses;
-    insertion->added = graph->added.count;
-    insertion->level = level_of(graph, insertion->id);
-    insertion->duplicate = HV_NONE;
-    insertion->near_distance = INFINITY;
-    insertion->nearest_count = insertion->inward.count = insertion->inward_sketches.count = 0;
-    HV_TRY(HV_RESERVE(graph->memory, &insertion->records, (insertion->level + 1) * layout->bytes));
-    hv_record *first = record_for(graph, insertion, 0);
-    if (insertion->record)
-        hv_record_init_from(layout, insertion->record, first);
-    else
-        hv_record_init(layout, insertion->vector, first);
-    for (unsigned level = 1; level <= insertion->level; level++)
-        memcpy(record_for(graph, insertion, level), first, layout->bytes);
-    return HOPVEC_OK;
-}
-
-static void note_near_node(hv_insertion *insertion, uint64_t candidate)
-{
-    if (insertion->nearest_count == HV_PARENT_CANDIDATES)
-        return;
-    insertion->nearest[insertion->nearest_count++] = hv_key_value(candidate);
-    if (insertion->nearest_count == HV_STALE_PLAN_RANK)
-        insertion->near_distance = hv_key_distance(candidate);
-}
-
-static hopvec_status plan_link_back(hv_pair *pair, hv_insertion *insertion, unsigned level)
-{
-    hv_graph *graph = pair->op->graph;
-    size_t sketch_bytes = graph->layout.bits / 8;
-    HV_TRY(HV_RESERVE(graph->memory, &insertion->inward, 1));
-    /* One more, so that even without sketches there is an array to point into. */
-    HV_TRY(HV_RESERVE(graph->memory, &insertion->inward_sketches, sketch_bytes + 1));
-    hv_inward_link *inward = &insertion->inward.items[insertion->inward.count];
-    inward->level = level;
-    HV_TRY(hv_plan_inward(pair, &inward->planned,
-                          insertion->inward_sketches.items + insertion->inward_sketches.count));
-    if (hv_is_taken(&inward->planned.link)) {
-        insertion->inward.count++;
-        insertion->inward_sketches.count += sketch_bytes;
-    }
-    return HOPVEC_OK;
-}
-
-static hopvec_status plan_level(hv_updater *updater, hv_insertion *insertion, unsigned level)
-{
-    const hv_graph *graph = updater->op->graph;
-    const hv_keys *candidates = &updater->candidates.nodes;
-    hv_pair *pair = &updater->pair;
-    hv_record *own = record_for(graph, insertion, level);
-    HV_TRY(hv_find_candidates(&updater->candidates, level, graph->ef_construction));
-    for (size_t nth = 0; nth < candidates->count; nth++) {
-        const void *next =
-            nth + 1 < candidates->count
-                ? hv_pool_peek(&graph->pool, hv_key_value(candidates->items[nth + 1]))
-                : NULL;
-        HV_TRY(
-            hv_pair_measure(pair, hv_key_value(candidates->items[nth]), level ? NULL : own, next));
-        if (!hv_pair_is_usable(pair))
-            continue;
-        if (pair->same_vector) {
-            insertion->duplicate = pair->node;
-            break;
-        }
-        if (level == 0)
-            note_near_node(insertion, candidates->items[nth]);
-        bool taken = false;
-        HV_TRY(hv_offer_outward(pair, HV_NONE, own, &taken));
-        if (taken)
-            HV_TRY(plan_link_back(pair, insertion, level));
-    }
-    return HOPVEC_OK;
-}
-
-hopvec_status hv_insertion_plan(hv_updater *updater, hv_insertion *insertion)
-{
-    hv_graph *graph = updater->op->graph;
-    HV_TRY(begin_plan(graph, insertion));
-    hv_point_set_record(&updater->query->point, record_for(graph, insertion, 0));
-    hv_query_make_tables(updater->query);
-    for (unsigned level = 0; level <= insertion->level && insertion->duplicate == HV_NONE; level++)
-        HV_TRY(plan_level(updater, insertion, level));
-    insertion->complete = true;
-    return HOPVEC_OK;
-}
-
-/* ---- Is the plan stale? ---------------------------------------------------------------------- */
-
-/* Rows added at the same time are often alike, and must not miss each other. */
-static hopvec_status missed_a_near_node(hv_updater *updater, const hv_insertion *insertion,
-                                        bool *missed)
-{
-    hv_operation *op = updater->op;
-    const hv_graph *graph = op->graph;
-    hv_point *point = &updater->query->point;
-    hv_point_set_record(point, record_for(graph, insertion, 0));
-    for (uint64_t nth = insertion->added; nth < graph->added.count && !*missed; nth++) {
-        hv_pin pin;
-        HV_TRY(
-            hv_pin_record(op, graph->added.owners[nth % HV_RECENT_NODES], HV_ACCESS_NORMAL, &pin));
-        hv_measure measure = hv_measure_quickly(point, hv_pinned(&pin), NULL);
-        hv_unpin(op, &pin);
-        *missed = !(measure.distance >= insertion->near_distance);
-    }
-    return HOPVEC_OK;
-}
-
-static hopvec_status is_stale(hv_updater *updater, const hv_insertion *insertion, bool *stale)
-{
-    const hv_graph *graph = updater->op->graph;
-    uint64_t added_since = graph->added.count - insertion->added;
-    *stale = !insertion->complete || insertion->reuses != graph->reuses;
-    if (*stale)
+    uint32_t from, to;
+    if (!hv_ends_of_link_back(scratch->op->graph, insertion, nth, &from, &to))
         return HOPVEC_OK;
-    if (insertion->duplicate != HV_NONE)
-        *stale = !hv_is_live(&graph->nodes, insertion->duplicate);
-    else if (added_since > HV_RECENT_NODES)
-        *stale = true;
-    else if (added_since)
-        return missed_a_near_node(updater, insertion, stale);
+    return offer_link_back(scratch, insertion, nth, from, to);
+}
+
+/* While the new nodes are still dead. */
+static hopvec_status make_all_links_back(hv_pair *scratch, hv_insertion *insertion)
+{
+    for (size_t nth = 0; nth < insertion->back.count; nth++) {
+        hv_link_back back = insertion->back.items[nth];
+        uint32_t from = hv_real_node(insertion->peers, back.from, back.level);
+        if (is_live_on(&scratch->op->graph->nodes, from, back.level))
+            HV_TRY(offer_link_back(scratch, insertion, nth, from, insertion->nodes[back.level]));
+    }
+    insertion->back.count = 0;
     return HOPVEC_OK;
 }
 
-/* ---- Applying -------------------------------------------------------------------------------- */
+/* By its plan if there is one, which is cheaper than forcing it. */
+static hopvec_status link_from_parent(hv_pair *scratch, hv_insertion *insertion, uint32_t parent)
+{
+    for (size_t nth = 0; nth < insertion->back.count; nth++) {
+        if (insertion->back.items[nth].from == parent) {
+            HV_TRY(offer_link_back(scratch, insertion, nth, parent, insertion->nodes[0]));
+            insertion->back.items[nth].from = HV_NONE;
+        }
+    }
+    return hv_force_link(scratch, parent, insertion->nodes[0]);
+}
+
+/* ---- New nodes ------------------------------------------------------------------------------- */
 
 static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
 {
@@ -188,7 +96,7 @@ static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
     uint32_t holder = hv_nodes_find(nodes, insertion->id);
     size_t ids = nodes->ids.count + (holder == HV_NONE);
     size_t limit = (size_t)nodes->limit + insertion->level + 1;
-    if (ids > HOPVEC_MAX_VECTORS || limit >= HV_NONE)
+    if (ids > HOPVEC_MAX_VECTORS || limit >= HV_FIRST_PEER)
         return HV_FAIL(HOPVEC_FULL, "an index holds at most %u vectors", HOPVEC_MAX_VECTORS);
     bool frees_a_vector = holder != HV_NONE && hv_is_sole_id(nodes, holder);
     if (insertion->duplicate == HV_NONE && !frees_a_vector)
@@ -197,60 +105,69 @@ static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
     return hv_graph_reserve(graph, limit);
 }
 
-/* First drops its links to nodes that have died since the plan, and may be doomed by now (G3). */
-static hopvec_status store_dead_node(hv_operation *op, hv_record *planned, uint32_t node,
+/* Gives links to peers their real ends. Drops those to nodes that have died since the plan, and may
+ * be doomed by now (G3). */
+static void settle_links(const hv_graph *graph, hv_peers peers, unsigned level, hv_record *planned)
+{
+    bool may_be_dead = graph->nodes.dead_records > level; /* Its own lower nodes are. */
+    HV_EACH_POSITION (position, planned->occupied) {
+        uint32_t node = hv_real_node(peers, planned->links[position], level);
+        planned->links[position] = node;
+        if (node == HV_NONE || (may_be_dead && !hv_is_live(&graph->nodes, node)))
+            hv_record_clear_link(&graph->layout, planned, position);
+    }
+}
+
+static hopvec_status store_dead_node(hv_operation *op, const hv_insertion *insertion,
                                      unsigned level)
 {
     hv_graph *graph = op->graph;
-    hv_record *record = NULL;
-    HV_EACH_POSITION (position, planned->occupied & ~hv_live_links(&graph->nodes, planned))
-        hv_record_clear_link(&graph->layout, planned, position);
-    HV_TRY(hv_begin_change(op, node, HV_OVERWRITE, &record));
+    const uint32_t *nodes = insertion->nodes;
+    hv_record *planned = hv_insertion_record(insertion, graph, level), *record = NULL;
+    settle_links(graph, insertion->peers, level, planned);
+    HV_TRY(hv_begin_change(op, nodes[level], HV_OVERWRITE, &record));
     memcpy(record, planned, graph->layout.bytes);
-    hv_nodes_create(&graph->nodes, node, level);
-    hv_end_change(op, node);
+    record->down = level > 0 ? nodes[level - 1] : HV_NONE;
+    record->up = level < insertion->level ? nodes[level + 1] : HV_NONE;
+    hv_nodes_create(&graph->nodes, nodes[level], level);
+    hv_end_change(op, nodes[level]);
     return HOPVEC_OK;
 }
 
-/* Fills `nodes` with a number for each level. */
-static hopvec_status store_dead_nodes(hv_operation *op, hv_insertion *insertion, uint32_t *nodes)
+static hopvec_status store_dead_nodes(hv_operation *op, hv_insertion *insertion)
 {
     hv_graph *graph = op->graph;
     unsigned top = insertion->level, level = 0;
     hopvec_status status = HOPVEC_OK;
     for (unsigned nth = 0; nth <= top; nth++)
-        nodes[nth] = hv_nodes_take(&graph->nodes);
+        insertion->nodes[nth] = hv_nodes_take(&graph->nodes);
     while (level <= top && status == HOPVEC_OK) {
-        hv_record *record = record_for(graph, insertion, level);
-        record->down = level > 0 ? nodes[level - 1] : HV_NONE;
-        record->up = level < top ? nodes[level + 1] : HV_NONE;
-        status = store_dead_node(op, record, nodes[level], level);
+        status = store_dead_node(op, insertion, level);
         level += status == HOPVEC_OK;
     }
     for (unsigned nth = top + 1; nth > level; nth--)
-        hv_nodes_give_back(&graph->nodes, nodes[nth - 1]);
+        hv_nodes_give_back(&graph->nodes, insertion->nodes[nth - 1]);
     return status;
 }
 
-static hopvec_status make_links_back(hv_pair *scratch, const hv_insertion *insertion,
-                                     const uint32_t *nodes)
+static hopvec_status choose_parent(hv_operation *op, const hv_insertion *insertion,
+                                   const hv_removal *old, uint32_t *parent)
 {
-    const hv_graph *graph = scratch->op->graph;
-    size_t sketch_bytes = graph->layout.bits / 8;
-    for (size_t nth = 0; nth < insertion->inward.count; nth++) {
-        const hv_inward_link *inward = &insertion->inward.items[nth];
-        const uint8_t *sketch = insertion->inward_sketches.items + nth * sketch_bytes;
-        if (hv_is_live(&graph->nodes, inward->planned.from))
-            HV_TRY(hv_apply_link(scratch, &inward->planned, sketch, nodes[inward->level]));
+    uint32_t nearest[HV_PARENT_CANDIDATES];
+    size_t count = 0;
+    for (size_t nth = 0; nth < insertion->nearest_count; nth++) {
+        nearest[count] = hv_real_node(insertion->peers, hv_key_value(insertion->nearest[nth]), 0);
+        count += nearest[count] != HV_NONE;
     }
-    return HOPVEC_OK;
+    return hv_tree_choose_parent(op, nearest, count, old->count ? old->nodes[0] : HV_NONE, parent);
 }
 
 /* The new nodes are live before the old ones die, so a search finds one vector or the other. */
-static void make_live(hv_graph *graph, const hv_insertion *insertion, const uint32_t *nodes,
-                      uint32_t parent, const hv_removal *old)
+static void make_live(hv_graph *graph, const hv_insertion *insertion, uint32_t parent,
+                      const hv_removal *old)
 {
     hv_nodes *table = &graph->nodes;
+    const uint32_t *nodes = insertion->nodes;
     hv_nodes_begin_id_change(table);
     hv_nodes_log_move(table, insertion->id);
     hv_nodes_set_id(table, nodes[0], insertion->id);
@@ -265,25 +182,34 @@ static void make_live(hv_graph *graph, const hv_insertion *insertion, const uint
     graph->added.count++;
 }
 
-static hopvec_status add_nodes(hv_updater *updater, hv_insertion *insertion)
+/* A vector that replaces another is linked in full first, so that no search finds neither. */
+static hopvec_status add_nodes(hv_updater *updater, hv_insertion *insertion, bool leaves_links)
 {
     hv_pair *scratch = &updater->pair;
-    uint32_t nodes[HV_MAX_LEVEL + 1], parent = HV_NONE;
+    hv_graph *graph = updater->op->graph;
+    uint32_t parent = HV_NONE;
     hv_removal old;
-    HV_TRY(store_dead_nodes(updater->op, insertion, nodes));
-    HV_TRY(make_links_back(scratch, insertion, nodes));
+    HV_TRY(store_dead_nodes(updater->op, insertion));
+    if (!leaves_links || hv_nodes_find(&graph->nodes, insertion->id) != HV_NONE)
+        HV_TRY(make_all_links_back(scratch, insertion));
     HV_TRY(hv_removal_prepare(scratch, insertion->id, &old));
-    HV_TRY(hv_tree_prepare_parent(scratch, nodes[0], insertion->nearest, insertion->nearest_count,
-                                  old.count ? old.nodes[0] : HV_NONE, &parent));
-    make_live(updater->op->graph, insertion, nodes, parent, &old);
+    HV_TRY(choose_parent(updater->op, insertion, &old, &parent));
+    if (parent != HV_NONE)
+        HV_TRY(link_from_parent(scratch, insertion, parent));
+    make_live(graph, insertion, parent, &old);
+    insertion->owner = insertion->nodes[0];
     return HOPVEC_OK;
 }
 
-static hopvec_status add_alias(hv_updater *updater, const hv_insertion *insertion)
+static hopvec_status add_alias(hv_updater *updater, hv_insertion *insertion)
 {
     hv_graph *graph = updater->op->graph;
     hv_nodes *table = &graph->nodes;
     hv_removal old;
+    insertion->owner = insertion->duplicate;
+    insertion->back.count = 0;
+    for (unsigned level = 0; level <= HV_MAX_LEVEL; level++)
+        insertion->nodes[level] = HV_NONE;
     if (hv_nodes_find_owner(table, insertion->id) == insertion->duplicate)
         return HOPVEC_OK;
     HV_TRY(hv_removal_prepare(&updater->pair, insertion->id, &old));
@@ -295,30 +221,50 @@ static hopvec_status add_alias(hv_updater *updater, const hv_insertion *insertio
     return HOPVEC_OK;
 }
 
-static hopvec_status try_to_apply(hv_updater *updater, hv_insertion *insertion)
+/* ---- Applying -------------------------------------------------------------------------------- */
+
+static bool plan_stands(const hv_graph *graph, hv_insertion *insertion)
 {
-    bool stale;
-    HV_TRY(is_stale(updater, insertion, &stale));
-    if (stale)
+    if (!insertion->complete || insertion->reuses != graph->reuses)
+        return false;
+    if (hv_is_peer(insertion->duplicate))
+        insertion->duplicate = hv_peer_of(insertion->peers, insertion->duplicate)->owner;
+    return insertion->duplicate == HV_NONE || hv_is_live(&graph->nodes, insertion->duplicate);
+}
+
+static hopvec_status try_to_apply(hv_updater *updater, hv_insertion *insertion, bool leaves_links)
+{
+    if (!plan_stands(updater->op->graph, insertion)) {
+        insertion->peers.count = 0; /* They are in the graph by now. */
         HV_TRY(hv_insertion_plan(updater, insertion));
+    }
+    insertion->complete = false;
     HV_TRY(reserve(updater->op->graph, insertion));
-    return insertion->duplicate == HV_NONE ? add_nodes(updater, insertion)
+    return insertion->duplicate == HV_NONE ? add_nodes(updater, insertion, leaves_links)
                                            : add_alias(updater, insertion);
 }
 
-hopvec_status hv_insertion_apply(hv_updater *updater, hv_insertion *insertion)
+static hopvec_status apply(hv_updater *updater, hv_insertion *insertion, bool leaves_links)
 {
     const hv_graph *graph = updater->op->graph;
-    hopvec_status status = hv_sweep_step(&updater->sweeper, insertion->id);
-    if (status == HOPVEC_OK)
-        status = try_to_apply(updater, insertion);
+    HV_TRY(hv_sweep_step(&updater->sweeper, insertion->id));
+    hopvec_status status = try_to_apply(updater, insertion, leaves_links);
     /* A vector on many levels can need more frames than the sweep has freed so far. */
     if (status == HOPVEC_FULL && hv_graph_in_memory(graph) && graph->nodes.dead_records &&
         graph->pool.unused_frames == 0) {
-        status = hv_sweep_all(&updater->sweeper, NULL);
-        if (status == HOPVEC_OK)
-            status = try_to_apply(updater, insertion);
+        HV_TRY(hv_sweep_all(&updater->sweeper, NULL));
+        status = try_to_apply(updater, insertion, leaves_links);
     }
-    insertion->complete = false;
     return status;
+}
+
+hopvec_status hv_insert(hv_updater *updater, hv_insertion *insertion)
+{
+    HV_TRY(hv_insertion_mend(updater, insertion));
+    return apply(updater, insertion, false);
+}
+
+hopvec_status hv_insert_leaving_links(hv_updater *updater, hv_insertion *insertion)
+{
+    return apply(updater, insertion, true);
 }

@@ -2,6 +2,7 @@
 #include "graph/update/link.h"
 
 #include "base/little_endian.h"
+#include "os/serial_clock.h"
 
 #include <string.h>
 
@@ -54,88 +55,120 @@ hopvec_status hv_offer_outward(hv_pair *pair, uint32_t own_node, hv_record *own,
                    &link.selection);
     *taken = hv_is_taken(&link);
     if (*taken) {
+        hv_pair_make_sketch(pair);
         set_factors(pair, pair->query_product, pair->squared_norm, &link);
         write_link(graph, own, &link, pair->sketch, pair->node);
     }
     return HOPVEC_OK;
 }
 
-static hopvec_status plan_inward(hv_pair *pair, bool force, hv_planned_link *planned,
-                                 uint8_t *sketch)
+/* Whether the pair's node would take the inward link, and in which position. */
+static hopvec_status select_inward(hv_pair *pair, bool force, hv_planned_link *planned)
 {
-    const hv_graph *graph = pair->op->graph;
     hv_link *link = &planned->link;
     hv_neighborhood around;
     hv_record header;
     link->selection.position = HV_NO_POSITION;
     HV_TRY(hv_neighborhood_of_pair_node(pair, &header, &around));
-    if (pair->present)
-        hv_select_link(&graph->nodes, pair->node, &header, &around, link_length(pair), force,
-                       &link->selection);
-    if (!hv_is_taken(link))
+    if (!pair->present)
         return HOPVEC_OK;
-    /* Its signs are the outward link's reversed, and its center is one difference further on. */
-    set_factors(pair, -(pair->query_product + pair->difference_product),
-                pair->query->point.squared_norm, link);
-    const uint8_t *outward = pair->sketch;
-    for (size_t at = 0, size = graph->layout.bits / 8; at < size; at += sizeof(uint32_t))
-        hv_store32(sketch + at, ~hv_load32(outward + at));
-    planned->from = pair->node;
+    hv_select_link(&pair->op->graph->nodes, pair->node, &header, &around, link_length(pair), force,
+                   &link->selection);
     planned->seen_occupied = header.occupied;
     memcpy(planned->seen_links, header.links, sizeof planned->seen_links);
     return HOPVEC_OK;
 }
 
+/* Its signs are the outward link's reversed, and its center is one difference further on. */
+static void reverse_sketch(const hv_pair *pair, hv_link *link, uint8_t *sketch)
+{
+    set_factors(pair, -(pair->query_product + pair->difference_product),
+                pair->query->point.squared_norm, link);
+    const uint8_t *outward = pair->sketch;
+    for (size_t at = 0, size = pair->op->graph->layout.bits / 8; at < size; at += sizeof(uint32_t))
+        hv_store32(sketch + at, ~hv_load32(outward + at));
+}
+
 hopvec_status hv_plan_inward(hv_pair *pair, hv_planned_link *planned, uint8_t *sketch)
 {
-    return plan_inward(pair, false, planned, sketch);
+    HV_TRY(select_inward(pair, false, planned));
+    if (hv_is_taken(&planned->link))
+        reverse_sketch(pair, &planned->link, sketch);
+    return HOPVEC_OK;
 }
 
-/* A link that it would replace may also have become protected since. */
-static bool plan_holds(const hv_nodes *nodes, const hv_planned_link *planned,
-                       const hv_record *record)
+/* ---- Changing records ------------------------------------------------------------------------ */
+
+/* A link, ready to be written. */
+typedef struct new_link {
+    uint32_t from, to;
+    const hv_planned_link *planned;
+    const uint8_t *sketch;
+} new_link;
+
+/* False if the plan is out of date. A link that it would replace may also have become protected. */
+static bool write_as_planned(const hv_graph *graph, const new_link *link, hv_record *record)
 {
+    const hv_planned_link *planned = link->planned;
     unsigned position = planned->link.selection.position;
-    return record->occupied == planned->seen_occupied &&
-           memcmp(record->links, planned->seen_links, sizeof record->links) == 0 &&
-           !(record->occupied >> position & 1 &&
-             hv_is_protected(nodes, planned->from, record->links[position]));
+    bool holds = record->occupied == planned->seen_occupied &&
+                 memcmp(record->links, planned->seen_links, sizeof record->links) == 0 &&
+                 !(record->occupied >> position & 1 &&
+                   hv_is_protected(&graph->nodes, link->from, record->links[position]));
+    if (holds)
+        write_link(graph, record, &planned->link, link->sketch, link->to);
+    return holds;
 }
 
-/* Changes nothing if the plan is out of date. */
-static hopvec_status make_link(hv_operation *op, const hv_planned_link *planned,
-                               const uint8_t *sketch, uint32_t to, bool *made)
+static hopvec_status make_as_writer(hv_operation *op, const new_link *link, bool *made)
 {
-    const hv_nodes *nodes = &op->graph->nodes;
     hv_record *record = NULL;
-    HV_ASSERT(G1, hv_has_record(nodes, to));
-    HV_ASSERT(G3, hv_state(nodes, to) != HV_DOOMED);
-    HV_TRY(hv_begin_change(op, planned->from, HV_MODIFY, &record));
-    *made = plan_holds(nodes, planned, record);
-    if (*made)
-        write_link(op->graph, record, &planned->link, sketch, to);
-    hv_end_change(op, planned->from);
+    HV_TRY(hv_begin_change(op, link->from, HV_MODIFY, &record));
+    *made = write_as_planned(op->graph, link, record);
+    hv_end_change(op, link->from);
     return HOPVEC_OK;
 }
 
-/* For a pair whose node has no link to `to` yet. */
-static hopvec_status offer_new_inward(hv_pair *pair, uint32_t to, bool force)
+/* Most records are dirty already, and need no turn. */
+static hopvec_status make_for_writer(hv_pair *pair, const new_link *link, bool *made)
 {
-    hv_planned_link planned;
+    hv_graph *graph = pair->op->graph;
+    hv_record *record = (hv_record *)hv_pool_begin_further_change(&graph->pool, link->from);
+    if (record) {
+        *made = write_as_planned(graph, link, record);
+        hv_pool_end_further_change(&graph->pool, link->from);
+        return HOPVEC_OK;
+    }
+    pthread_mutex_lock(pair->writers_turn);
+    hv_begin_serial_step();
+    const void *holder = hv_mutex_borrow(graph->pool.writer);
+    hopvec_status status = make_as_writer(pair->op, link, made);
+    hv_mutex_hand_back(graph->pool.writer, holder);
+    hv_end_serial_step();
+    pthread_mutex_unlock(pair->writers_turn);
+    return status;
+}
+
+static hopvec_status make_link(hv_pair *pair, new_link link, bool *made)
+{
+    HV_ASSERT(G1, hv_has_record(&pair->op->graph->nodes, link.to));
+    HV_ASSERT(G3, hv_state(&pair->op->graph->nodes, link.to) != HV_DOOMED);
+    return pair->writers_turn ? make_for_writer(pair, &link, made)
+                              : make_as_writer(pair->op, &link, made);
+}
+
+/* For a link that has just been selected, and whose pair has its sketch. */
+static hopvec_status make_inward(hv_pair *pair, hv_planned_link *planned, uint32_t to, bool *made)
+{
     uint8_t sketch[MAX_SKETCH_BYTES];
-    bool made = false;
-    HV_TRY(plan_inward(pair, force, &planned, sketch));
-    if (hv_is_taken(&planned.link))
-        HV_TRY(make_link(pair->op, &planned, sketch, to, &made));
-    if (force && !made)
-        return HV_FAIL(HOPVEC_CORRUPT, "node %u has no link that it could give up", pair->node);
-    return HOPVEC_OK;
+    reverse_sketch(pair, &planned->link, sketch);
+    return make_link(pair, (new_link){pair->node, to, planned, sketch}, made);
 }
 
 static hopvec_status has_link(hv_operation *op, uint32_t from, uint32_t to, bool *linked)
 {
     hv_pin pin;
-    HV_TRY(hv_pin_record(op, from, HV_ACCESS_SCAN, &pin));
+    HV_TRY(hv_pin_record(op, from, HV_ACCESS_NORMAL, &pin));
     *linked = hv_links_to(hv_pinned(&pin), to);
     hv_unpin(op, &pin);
     return HOPVEC_OK;
@@ -143,13 +176,18 @@ static hopvec_status has_link(hv_operation *op, uint32_t from, uint32_t to, bool
 
 hopvec_status hv_offer_inward(hv_pair *pair, uint32_t to)
 {
+    hv_planned_link planned;
     bool linked;
     HV_TRY(has_link(pair->op, pair->node, to, &linked));
-    return linked ? HOPVEC_OK : offer_new_inward(pair, to, false);
+    if (linked)
+        return HOPVEC_OK;
+    HV_TRY(select_inward(pair, false, &planned));
+    return hv_is_taken(&planned.link) ? make_inward(pair, &planned, to, &linked) : HOPVEC_OK;
 }
 
 static hopvec_status offer_afresh(hv_pair *pair, uint32_t from, uint32_t to, bool force)
 {
+    hv_planned_link planned;
     bool linked;
     hv_pin pin;
     HV_TRY(has_link(pair->op, from, to, &linked));
@@ -158,17 +196,29 @@ static hopvec_status offer_afresh(hv_pair *pair, uint32_t from, uint32_t to, boo
     HV_TRY(hv_pin_record(pair->op, to, HV_ACCESS_NORMAL, &pin));
     hv_point_set_record(&pair->query->point, hv_pinned(&pin));
     hv_unpin(pair->op, &pin);
-    hv_query_rotate(pair->query);
     HV_TRY(hv_pair_measure(pair, from, NULL, NULL));
-    return offer_new_inward(pair, to, force);
+    HV_TRY(select_inward(pair, force, &planned));
+    if (hv_is_taken(&planned.link)) {
+        hv_query_rotate(pair->query);
+        hv_pair_make_sketch(pair);
+        HV_TRY(make_inward(pair, &planned, to, &linked));
+    }
+    if (force && !linked)
+        return HV_FAIL(HOPVEC_CORRUPT, "node %u has no link that it could give up", from);
+    return HOPVEC_OK;
+}
+
+hopvec_status hv_offer_link(hv_pair *scratch, uint32_t from, uint32_t to)
+{
+    return offer_afresh(scratch, from, to, false);
 }
 
 hopvec_status hv_apply_link(hv_pair *scratch, const hv_planned_link *planned, const uint8_t *sketch,
-                            uint32_t to)
+                            uint32_t from, uint32_t to)
 {
     bool made = false;
-    HV_TRY(make_link(scratch->op, planned, sketch, to, &made));
-    return made ? HOPVEC_OK : offer_afresh(scratch, planned->from, to, false);
+    HV_TRY(make_link(scratch, (new_link){from, to, planned, sketch}, &made));
+    return made ? HOPVEC_OK : hv_offer_link(scratch, from, to);
 }
 
 hopvec_status hv_force_link(hv_pair *scratch, uint32_t from, uint32_t to)

@@ -15,7 +15,6 @@ typedef struct hv_link {
 /* A link that a node will get, unless its links change first. */
 typedef struct hv_planned_link {
     hv_link link;
-    uint32_t from;
     uint32_t seen_occupied;
     uint32_t seen_links[HV_LINKS];
 } hv_planned_link;
@@ -26,23 +25,26 @@ static inline bool hv_is_taken(const hv_link *link)
 }
 
 /* Offers the outward link to `own`, a private copy of the query's record. `own_node` is HV_NONE for
- * a new one. */
+ * a new one. The query has been rotated. */
 hopvec_status hv_offer_outward(hv_pair *pair, uint32_t own_node, hv_record *own, bool *taken);
 
-/* Plans the offer of the inward link, and puts its sketch in `sketch`. */
+/* Once that is taken: plans the offer of the inward link, and puts its sketch in `sketch`. */
 hopvec_status hv_plan_inward(hv_pair *pair, hv_planned_link *planned, uint8_t *sketch);
 
 /* ---- For the writer ---- */
 
-/* Offers the inward link at once. The query is the vector of the node `to`. */
+/* The same, but offers it at once. The query is the vector of the node `to`. */
 hopvec_status hv_offer_inward(hv_pair *pair, uint32_t to);
 
-/* These two measure a pair of their own, with the vector of `to` as its query. So they replace
+/* These three measure a pair of their own, with the vector of `to` as its query. So they replace
  * what `scratch` and its query held. */
+
+/* Does nothing if the link is there. */
+hopvec_status hv_offer_link(hv_pair *scratch, uint32_t from, uint32_t to);
 
 /* Makes a planned link, or offers it afresh if the node's links have changed. */
 hopvec_status hv_apply_link(hv_pair *scratch, const hv_planned_link *planned, const uint8_t *sketch,
-                            uint32_t to);
+                            uint32_t from, uint32_t to);
 
 /* Makes sure that `from` links to `to`. */
 hopvec_status hv_force_link(hv_pair *scratch, uint32_t from, uint32_t to);

@@ -6,7 +6,12 @@
 
 static uint32_t live_links(const hv_graph *graph, const hv_record *record)
 {
-    return graph->nodes.dead_records ? hv_live_links(&graph->nodes, record) : record->occupied;
+    uint32_t live = record->occupied;
+    HV_EACH_POSITION (position, graph->nodes.dead_records ? record->occupied : 0) {
+        uint32_t node = record->links[position];
+        live ^= (uint32_t)(!hv_is_peer(node) && !hv_is_live(&graph->nodes, node)) << position;
+    }
+    return live;
 }
 
 /* From squared Euclidean distances between a vector and the neighbours, to the link geometry. */
@@ -48,7 +53,7 @@ static void estimate_by_sketches(const hv_pair *pair, const hv_record *record, f
     around->live = live_links(graph, record);
 }
 
-static hopvec_status measure_neighbors(hv_operation *op, const hv_record *header,
+static hopvec_status measure_neighbors(hv_operation *op, hv_peers peers, const hv_record *header,
                                        const hv_point *center, const hv_point *candidate,
                                        hv_neighborhood *around)
 {
@@ -57,10 +62,10 @@ static hopvec_status measure_neighbors(hv_operation *op, const hv_record *header
     HV_EACH_POSITION (position, around->live) {
         uint32_t later = around->live & ~1u << position;
         const void *next =
-            later ? hv_pool_peek(&graph->pool, header->links[HV_LOWEST_BIT(later)]) : NULL;
+            later ? hv_peek_node_or_peer(op, peers, header->links[HV_LOWEST_BIT(later)]) : NULL;
         hv_prefetch_part(next, 0, 1);
         hv_pin pin;
-        HV_TRY(hv_pin_if_present(op, header->links[position], HV_ACCESS_NORMAL, &pin));
+        HV_TRY(hv_pin_node_or_peer(op, peers, header->links[position], &pin));
         const hv_record *neighbor = hv_pinned(&pin);
         if (!neighbor) {
             around->live &= ~(1u << position);
@@ -69,7 +74,7 @@ static hopvec_status measure_neighbors(hv_operation *op, const hv_record *header
         around->from_center[position] =
             hv_measure_quickly(center, neighbor, hv_vector_of(&graph->layout, next)).distance;
         around->from_candidate[position] = hv_measure_quickly(candidate, neighbor, NULL).distance;
-        hv_unpin(op, &pin);
+        hv_unpin_node_or_peer(op, header->links[position], &pin);
     }
     return HOPVEC_OK;
 }
@@ -77,7 +82,8 @@ static hopvec_status measure_neighbors(hv_operation *op, const hv_record *header
 hopvec_status hv_neighborhood_of_query(hv_pair *pair, const hv_record *own, hv_neighborhood *around)
 {
     if (!pair->op->graph->layout.bits)
-        return measure_neighbors(pair->op, own, &pair->query->point, &pair->other, around);
+        return measure_neighbors(pair->op, pair->peers, own, &pair->query->point, &pair->other,
+                                 around);
     estimate_by_sketches(pair, own, 1, pair->squared_norm, around);
     return HOPVEC_OK;
 }
@@ -97,8 +103,9 @@ hopvec_status hv_neighborhood_of_pair_node(hv_pair *pair, hv_record *header,
     if (has_sketches)
         estimate_by_sketches(pair, record, -1, query->squared_norm, around);
     hv_unpin(pair->op, &pin);
-    return has_sketches ? HOPVEC_OK
-                        : measure_neighbors(pair->op, header, &pair->other, query, around);
+    return has_sketches
+               ? HOPVEC_OK
+               : measure_neighbors(pair->op, pair->peers, header, &pair->other, query, around);
 }
 
 hopvec_status hv_neighborhood_of_node(hv_operation *op, hv_query *query, hv_point *center,
@@ -117,7 +124,7 @@ hopvec_status hv_neighborhood_of_node(hv_operation *op, hv_query *query, hv_poin
     if (!layout->bits) {
         hv_point_set_record(center, record);
         hv_unpin(op, &pin);
-        return measure_neighbors(op, header, center, &query->point, around);
+        return measure_neighbors(op, (hv_peers){0}, header, center, &query->point, around);
     }
     hv_estimates estimates;
     hv_estimate(query, record, hv_measure_quickly(&query->point, record, NULL), INFINITY, NULL,

@@ -23,11 +23,12 @@ void hv_pair_free(hv_pair *pair)
     hv_point_free(&pair->other, memory);
 }
 
-static void make_sketch(hv_pair *pair, const hv_record *record, hv_format format)
+void hv_pair_make_sketch(hv_pair *pair)
 {
     const hv_graph *graph = pair->op->graph;
     float products[2];
-    hv_tables_of_difference(pair->query, record, format, 1, &pair->difference);
+    if (!graph->layout.bits)
+        return;
     graph->kernels->sign(pair->difference.rotated, pair->query->tables.rotated, graph->layout.bits,
                          pair->sketch, products);
     pair->difference_product = products[0];
@@ -38,7 +39,7 @@ hopvec_status hv_pair_measure(hv_pair *pair, uint32_t node, const hv_record *own
 {
     const hv_layout *layout = &pair->op->graph->layout;
     hv_pin pin;
-    HV_TRY(hv_pin_if_present(pair->op, node, HV_ACCESS_NORMAL, &pin));
+    HV_TRY(hv_pin_node_or_peer(pair->op, pair->peers, node, &pin));
     const hv_record *record = hv_pinned(&pin);
     pair->node = node;
     pair->present = record != NULL;
@@ -54,9 +55,9 @@ hopvec_status hv_pair_measure(hv_pair *pair, uint32_t node, const hv_record *own
     pair->length = measure.raw;
     pair->squared_norm = hv_record_squared_norm(layout, record);
     if (layout->bits)
-        make_sketch(pair, record, measure.format);
+        hv_tables_of_difference(pair->query, record, measure.format, 1, &pair->difference);
     else
         hv_point_set_record(&pair->other, record);
-    hv_unpin(pair->op, &pin);
+    hv_unpin_node_or_peer(pair->op, node, &pin);
     return HOPVEC_OK;
 }

@@ -46,10 +46,10 @@ static hopvec_status find_room(hv_operation *op, uint32_t start, uint32_t except
     return HOPVEC_OK;
 }
 
-hopvec_status hv_tree_prepare_parent(hv_pair *scratch, uint32_t node, const uint32_t *nearest,
-                                     size_t count, uint32_t leaving, uint32_t *parent)
+hopvec_status hv_tree_choose_parent(hv_operation *op, const uint32_t *nearest, size_t count,
+                                    uint32_t leaving, uint32_t *parent)
 {
-    const hv_graph *graph = scratch->op->graph;
+    const hv_graph *graph = op->graph;
     uint32_t start = graph->root == leaving ? HV_NONE : graph->root;
     *parent = HV_NONE;
     for (size_t nth = count; nth--;) {
@@ -59,11 +59,9 @@ hopvec_status hv_tree_prepare_parent(hv_pair *scratch, uint32_t node, const uint
         if (has_room(&graph->nodes, start))
             *parent = start;
     }
-    if (start == HV_NONE)
+    if (start == HV_NONE || *parent != HV_NONE)
         return HOPVEC_OK;
-    if (*parent == HV_NONE)
-        HV_TRY(find_room(scratch->op, start, leaving, parent));
-    return hv_force_link(scratch, *parent, node);
+    return find_room(op, start, leaving, parent);
 }
 
 void hv_tree_attach(hv_graph *graph, uint32_t node, uint32_t parent)

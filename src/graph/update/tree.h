@@ -5,11 +5,11 @@
 
 #include "graph/update/pair.h"
 
-/* Chooses a parent for a new owner, and makes it link there: the first of `nearest` that has room
- * for a child, or else a node below it or the root. It is never `leaving`, a leaf or HV_NONE. It is
- * HV_NONE if the new owner is to be the only one. */
-hopvec_status hv_tree_prepare_parent(hv_pair *scratch, uint32_t node, const uint32_t *nearest,
-                                     size_t count, uint32_t leaving, uint32_t *parent);
+/* Chooses a parent for a new owner, which must then link there: the first of `nearest` that has
+ * room for a child, or else a node below it or the root. It is never `leaving`, a leaf or HV_NONE.
+ * It is HV_NONE if the new owner is to be the only one. */
+hopvec_status hv_tree_choose_parent(hv_operation *op, const uint32_t *nearest, size_t count,
+                                    uint32_t leaving, uint32_t *parent);
 
 /* With no parent, the node becomes the root. */
 void hv_tree_attach(hv_graph *graph, uint32_t node, uint32_t parent);
