@@ -224,4 +224,32 @@
 #define HV_CROWD_TIGHTNESS 16
 #define HV_CROWDED_EF_FACTOR 8
 
+/* ---- Reading ahead (search/read_ahead.c, walk.c, scan.c) ---- */
+
+/* A miss is slow if it takes this many nanoseconds, and more for each byte of the record. One that
+ * the system serves from memory takes a fifth of that or less. */
+#define HV_SLOW_MISS 15000
+#define HV_SLOW_MISS_PER_BYTE 1
+
+/* Reading the clock twice would add 2% to a fast miss, so only one in this many is timed. */
+#define HV_MISSES_PER_TIMING 8
+
+/* The disk is cold if a second slow miss is among this many after the first; a thread is preempted
+ * far more seldom. It is warm again after the second number of fast ones in a row, whose needless
+ * hints cost about as much as one slow miss. */
+#define HV_MISSES_TO_CONFIRM 16
+#define HV_FAST_MISSES_TO_WARM 128
+
+/* A walk hints at its best three candidates, and one more for every eight hits. Four in five of
+ * them are expanded. More gain a few percent on a disk with a deep queue, and lose as much on one
+ * without. A scan, which is certain, stays the greatest number ahead. */
+#define HV_READ_AHEAD 3
+#define HV_HITS_PER_READ_AHEAD 8
+#define HV_MAX_READ_AHEAD 16
+
+/* A scan of the table hints only if fewer than one node in this many is a match. */
+#define HV_NODES_PER_SPARSE_MATCH 8
+
+#define HV_HINTS_REMEMBERED 128 /* A candidate seldom waits through so many. */
+
 #endif

@@ -1,4 +1,4 @@
-/* Threads, short waits and unique values. */
+/* Threads, short waits, the clock and unique values. */
 #include "os/thread.h"
 
 #include "base/hash.h"
@@ -35,6 +35,22 @@ void hv_pause(void)
 {
     struct timespec interval = {0, 1000000};
     nanosleep(&interval, NULL);
+}
+
+static uint64_t (*other_clock)(void);
+
+void hv_clock_replace(uint64_t (*nanoseconds)(void))
+{
+    other_clock = nanoseconds;
+}
+
+uint64_t hv_nanoseconds(void)
+{
+    if (other_clock)
+        return other_clock();
+    struct timespec now = {0, 0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
 
 uint64_t hv_unique(void)

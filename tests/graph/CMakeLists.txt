@@ -1,6 +1,6 @@
 add_library(hopvec_corpus STATIC corpus.c)
 target_link_libraries(hopvec_corpus PUBLIC hopvec_support PRIVATE hopvec_warnings)
-foreach(name shapes loud churn dead search frontier filter vectors repeats)
+foreach(name shapes loud churn dead search frontier filter vectors repeats read_ahead)
   hopvec_add_test(test_graph_${name} SOURCES test_${name}.c LIBRARIES hopvec_corpus LABELS graph)
 endforeach()
 hopvec_add_test(test_graph_heuristics SOURCES test_heuristics.c LIBRARIES hopvec_corpus

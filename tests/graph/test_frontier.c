@@ -59,6 +59,26 @@ static bool pop_the_best(hv_frontier *frontier, model *known, float scale)
     return true;
 }
 
+static void require_leaders(const hv_frontier *frontier, const model *known, uint64_t *random,
+                            float scale)
+{
+    size_t most = 1 + random_below(random, HV_MAX_READ_AHEAD);
+    float bound = scale * ((float)random_below(random, 2000) - 1000);
+    bool leads[NODES] = {false};
+    hv_leaders leaders;
+    hv_frontier_leaders(frontier, bound, NULL, most, &leaders);
+    require(leaders.count <= most);
+    for (size_t nth = 0; nth < leaders.count; nth++) {
+        require(fabs(leaders.keys[nth] - key_of(known, leaders.nodes[nth])) < 0.01 * scale);
+        require(leaders.keys[nth] <= (nth + 1 < leaders.count ? leaders.keys[nth + 1] : bound));
+        require(!leads[leaders.nodes[nth]]);
+        leads[leaders.nodes[nth]] = true;
+    }
+    double rest = leaders.count == most ? leaders.keys[most - 1] : bound;
+    for (uint32_t node = 0; node < NODES; node++)
+        require(leads[node] || key_of(known, node) > rest - 0.01 * scale);
+}
+
 /* The scales are those of the squares of the least and greatest components allowed. */
 static void sightings_merge_and_come_out_in_order(void **state)
 {
@@ -76,6 +96,7 @@ static void sightings_merge_and_come_out_in_order(void **state)
         for (size_t hop = 0; hop < 5 * seed; hop++) {
             require_ok(hv_frontier_make_room(&frontier, &memory));
             sight_some(&frontier, &known, &random, scale);
+            require_leaders(&frontier, &known, &random, scale);
             pop_the_best(&frontier, &known, scale);
         }
         while (pop_the_best(&frontier, &known, scale))

@@ -2,7 +2,6 @@
 #include "graph/search/frontier.h"
 
 #include "base/error.h"
-#include "graph/tuning.h"
 
 #include <float.h>
 #include <string.h>
@@ -180,4 +179,51 @@ void hv_frontier_pop(hv_frontier *frontier)
         hv_heap_replace_top(&frontier->heap, entry);
     else
         hv_heap_pop(&frontier->heap);
+}
+
+/* ---- Looking ahead --------------------------------------------------------------------------- */
+
+typedef struct selection {
+    const hv_frontier *frontier;
+    const hv_visited *except;
+    size_t most;
+    float bound; /* The last leader's key, once there are enough. */
+    hv_leaders *leaders;
+} selection;
+
+static void offer(selection *best, float key, uint32_t node)
+{
+    hv_leaders *leaders = best->leaders;
+    size_t at = leaders->count < best->most ? leaders->count++ : best->most - 1;
+    for (; at && leaders->keys[at - 1] > key; at--) {
+        leaders->keys[at] = leaders->keys[at - 1];
+        leaders->nodes[at] = leaders->nodes[at - 1];
+    }
+    leaders->keys[at] = key;
+    leaders->nodes[at] = node;
+    if (leaders->count == best->most)
+        best->bound = leaders->keys[best->most - 1];
+}
+
+/* No key in a group, or in those below it in the heap, is less than the heap has for it. */
+static void select_from(selection *best, size_t place)
+{
+    const hv_frontier *frontier = best->frontier;
+    if (place >= frontier->heap.count ||
+        !(hv_key_distance(frontier->heap.items[place]) < best->bound))
+        return;
+    size_t first = hv_key_value(frontier->heap.items[place]) / HV_LINKS * (size_t)HV_LINKS;
+    for (size_t at = first; at < first + HV_LINKS; at++)
+        if (frontier->keys[at] < best->bound &&
+            !(best->except && hv_visited_has(best->except, frontier->nodes[at])))
+            offer(best, frontier->keys[at], frontier->nodes[at]);
+    select_from(best, 2 * place + 1);
+    select_from(best, 2 * place + 2);
+}
+
+void hv_frontier_leaders(const hv_frontier *frontier, float bound, const hv_visited *except,
+                         size_t most, hv_leaders *leaders)
+{
+    leaders->count = 0;
+    select_from(&(selection){frontier, except, most, bound, leaders}, 0);
 }

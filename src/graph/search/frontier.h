@@ -12,6 +12,8 @@
 
 #include "base/heap.h"
 #include "graph/record/query.h"
+#include "graph/search/visited.h"
+#include "graph/tuning.h"
 
 #include <math.h>
 
@@ -62,6 +64,18 @@ void hv_frontier_push(hv_frontier *frontier, const float *distances, const uint3
 
 /* Removes the top sighting, or the place of one that is spent. */
 void hv_frontier_pop(hv_frontier *frontier);
+
+/* Candidates in order of their keys. */
+typedef struct hv_leaders {
+    float keys[HV_MAX_READ_AHEAD];
+    uint32_t nodes[HV_MAX_READ_AHEAD];
+    size_t count;
+} hv_leaders;
+
+/* Gives the best candidates within `bound` that are not in `except`, which may be NULL: `most` of
+ * them, which is 1 to HV_MAX_READ_AHEAD, or fewer. They stay in the frontier. */
+void hv_frontier_leaders(const hv_frontier *frontier, float bound, const hv_visited *except,
+                         size_t most, hv_leaders *leaders);
 
 static inline bool hv_frontier_is_empty(const hv_frontier *frontier)
 {

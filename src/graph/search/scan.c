@@ -1,4 +1,5 @@
-/* A scan measures each match one turn after finding it, so that the next can be prefetched. */
+/* A scan measures each match one turn after finding it, so that the next can be prefetched. On a
+ * cold disk more of them wait. */
 #include "graph/search/scan.h"
 
 #include "graph/search/moved.h"
@@ -9,10 +10,8 @@
 typedef struct match {
     uint64_t id;
     uint32_t holder; /* The owner or alias that had the id. */
-    uint32_t owner;  /* HV_NONE if there is no match. */
+    uint32_t owner;  /* HV_NONE if the node holds no id. */
 } match;
-
-static const match no_match = {0, HV_NONE, HV_NONE};
 
 /* One pass over the ids. */
 typedef struct scan_pass {
@@ -20,8 +19,11 @@ typedef struct scan_pass {
     const hv_filter *filter;
     const hv_set *except;
     hv_hits *hits;
+    bool by_list;
     float bound; /* The kth distance so far. */
-    match waiting;
+
+    match waiting[HV_MAX_READ_AHEAD]; /* A ring. */
+    size_t found, measured;
 } scan_pass;
 
 /* A hit that displaces another takes its place in the array. */
@@ -61,7 +63,8 @@ static hopvec_status measure_match(scan_pass *pass, match found, const void *nex
     const hv_point *query = pass->scan->query;
     const hv_layout *layout = query->layout;
     hv_pin pin;
-    HV_TRY(hv_pin_if_present(op, found.owner, HV_ACCESS_SCAN, &pin));
+    HV_TRY(hv_reader_pin(&pass->scan->reader, op, found.owner,
+                         hv_pool_peek(&op->graph->pool, found.owner), HV_ACCESS_SCAN, &pin));
     const hv_record *record = hv_pinned(&pin);
     if (!record)
         return HOPVEC_OK;
@@ -80,17 +83,33 @@ static hopvec_status measure_match(scan_pass *pass, match found, const void *nex
     return wanted ? keep(pass, &hit) : HOPVEC_OK;
 }
 
-/* Measures the match that was waiting, and lets this one wait. */
+/* Measures all but the last `left` of those that wait. `next` is the record to prefetch. */
+static inline hopvec_status measure_waiting(scan_pass *pass, size_t left, const void *next)
+{
+    while (pass->found - pass->measured > left)
+        HV_TRY(measure_match(pass, pass->waiting[pass->measured++ % HV_MAX_READ_AHEAD], next));
+    return HOPVEC_OK;
+}
+
+/* The system reads ahead by itself, and better, where most of a file is read in order. */
+static bool is_sparse(const scan_pass *pass, match latest)
+{
+    return pass->by_list || pass->found * HV_NODES_PER_SPARSE_MATCH < latest.holder;
+}
+
+/* Lets a match wait, and measures those that have waited long enough. */
 static hopvec_status advance(scan_pass *pass, match found)
 {
     hv_operation *op = pass->scan->op;
-    const void *next = found.owner == HV_NONE ? NULL : hv_pool_peek(&op->graph->pool, found.owner);
+    hv_reader *reader = &pass->scan->reader;
+    const void *next = hv_pool_peek(&op->graph->pool, found.owner);
     hv_prefetch_part(next, 0, 1);
     HV_TRY(hv_tick(op));
-    if (pass->waiting.owner != HV_NONE)
-        HV_TRY(measure_match(pass, pass->waiting, next));
-    pass->waiting = found;
-    return HOPVEC_OK;
+    pass->waiting[pass->found++ % HV_MAX_READ_AHEAD] = found;
+    if (!reader->cold || !is_sparse(pass, found))
+        return measure_waiting(pass, 1, next);
+    hv_reader_hint(reader, op, found.owner);
+    return measure_waiting(pass, HV_MAX_READ_AHEAD - 1, next);
 }
 
 static bool is_excepted(const scan_pass *pass, uint64_t id)
@@ -112,7 +131,7 @@ static hopvec_status scan_allowed(scan_pass *pass)
         uint32_t owner = hv_nodes_find_owner(&pass->scan->op->graph->nodes, id);
         HV_TRY(consider(pass, (match){id, owner, owner}));
     }
-    return advance(pass, no_match);
+    return measure_waiting(pass, 0, NULL);
 }
 
 static hopvec_status scan_table(scan_pass *pass)
@@ -122,7 +141,7 @@ static hopvec_status scan_table(scan_pass *pass)
         uint32_t owner = hv_owner(nodes, node);
         HV_TRY(consider(pass, (match){hv_id(nodes, node), node, owner}));
     }
-    return advance(pass, no_match);
+    return measure_waiting(pass, 0, NULL);
 }
 
 static hopvec_status keep_moved(scan_pass *pass, uint64_t mark, bool *complete)
@@ -141,14 +160,14 @@ hopvec_status hv_scan_nearest(hv_scan *scan, const hv_filter *filter, size_t k,
 {
     hv_graph *graph = scan->op->graph;
     for (;;) {
-        scan_pass pass = {scan, filter, except, &found->hits, INFINITY, no_match};
+        bool by_list = hv_filter_scans_list(filter, &graph->nodes);
+        scan_pass pass = {scan, filter, except, &found->hits, by_list, .bound = INFINITY};
         uint64_t mark = hv_moves_mark(&graph->nodes.moves);
         bool complete;
         found->hits.count = 0;
         hv_shortlist_reset(&scan->best, k);
         hv_set_clear(&scan->taken_ids);
-        HV_TRY(hv_filter_scans_list(filter, &graph->nodes) ? scan_allowed(&pass)
-                                                           : scan_table(&pass));
+        HV_TRY(by_list ? scan_allowed(&pass) : scan_table(&pass));
         HV_TRY(keep_moved(&pass, mark, &complete));
         if (complete)
             break;

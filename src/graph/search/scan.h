@@ -4,6 +4,7 @@
 
 #include "graph/record/point.h"
 #include "graph/search/filter.h"
+#include "graph/search/read_ahead.h"
 
 /* Zeroed but for the first two fields, and reusable. */
 typedef struct hv_scan {
@@ -13,6 +14,7 @@ typedef struct hv_scan {
     hv_shortlist best; /* Of indexes into the hits. */
     hv_set taken_ids;  /* Those that it has taken, at any time. */
     hv_hits moved;
+    hv_reader reader;
 } hv_scan;
 
 /* Finds the k nearest ids that pass and are not in `except`, which may be NULL. It misses no id

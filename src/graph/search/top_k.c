@@ -23,7 +23,8 @@ static hopvec_status measure_exactly(hv_top_k *search, hv_hit *hit)
     const hv_nodes *nodes = &op->graph->nodes;
     uint32_t node = hit->node;
     hv_pin pin;
-    HV_TRY(hv_pin_if_present(op, node, HV_ACCESS_NORMAL, &pin));
+    HV_TRY(hv_reader_pin(&search->nearest->walk->reader, op, node,
+                         hv_pool_peek(&op->graph->pool, node), HV_ACCESS_NORMAL, &pin));
     hit->node = HV_NONE;
     if (!hv_pinned(&pin))
         return HOPVEC_OK;
@@ -46,6 +47,7 @@ static hopvec_status rerank(hv_top_k *search, size_t k)
     const hv_pool *pool = &search->op->graph->pool;
     hv_ranking *found = &search->found;
     hv_shortlist *best = &search->exact_best;
+    hv_reader *reader = &search->nearest->walk->reader;
     size_t count = found->order.count;
     hv_shortlist_reset(best, k);
     size_t rest = layout->vector_bytes - layout->walk_vector_bytes;
@@ -57,8 +59,11 @@ static hopvec_status rerank(hv_top_k *search, size_t k)
     for (size_t nth = 0; nth < hv_min(k, count); nth++)
         hv_prefetch_part(hv_pool_peek(pool, hv_ranked(found, nth)->node),
                          layout->vector + layout->walk_vector_bytes, rest);
-    for (size_t nth = 0; nth < count; nth++) {
+    for (size_t nth = 0, hinted = 0; nth < count; nth++) {
         hv_hit *hit = hv_ranked(found, nth);
+        size_t certain = reader->cold ? hv_min(hv_min(k, count), nth + HV_MAX_READ_AHEAD) : 0;
+        for (hinted = hv_max(hinted, nth); hinted < certain; hinted++)
+            hv_reader_hint(reader, search->op, hv_ranked(found, hinted)->node);
         if (hv_shortlist_is_full(best) &&
             hv_least_distance(&search->query->point, hit->distance, hit->rounding) >
                 hv_key_distance(hv_shortlist_worst(best)))

@@ -52,6 +52,7 @@ static hopvec_status step(hv_walk *walk, hv_walk *following)
     if (hit.node != HV_NONE)
         HV_TRY(walk->goal.collect(walk->goal.context, &hit, &walk->bound));
     walk->steps++;
+    walk->hits += hit.node != HV_NONE;
     hv_guide guide = walk->trust.guide;
     if (hv_trust_is_shaken(&walk->trust))
         HV_TRY(hv_trust_reconsider(&walk->trust, walk->op, walk->query));
@@ -134,7 +135,7 @@ hopvec_status hv_walk_begin(hv_walk *walk, const hv_goal *goal, bool again)
     else
         hv_trust_reset(&walk->trust, walk->op);
     walk->bound = INFINITY;
-    walk->steps = walk->passed_count = 0;
+    walk->steps = walk->hits = walk->passed_count = 0;
     walk->wrong_guesses = HV_MAX_WRONG_GUESSES;
     walk->dead_credit =
         (goal->wanted / HV_EF_PER_DEAD_HOP + HV_EXTRA_DEAD_HOPS) * HV_LIVE_HOPS_PER_DEAD;
@@ -243,6 +244,20 @@ static inline const void *take_top(hv_walk *walk, hv_walk *following)
     return next;
 }
 
+/* Before a miss on a cold disk: hints at the node, so that it is first in the disk's queue, and at
+ * the best candidates. The more hits there are, the likelier those are to keep their places. */
+static void read_ahead(hv_walk *walk, uint32_t node)
+{
+    hv_leaders leaders;
+    size_t most = hv_min(1 + walk->hits, HV_READ_AHEAD + walk->hits / HV_HITS_PER_READ_AHEAD);
+    hv_frontier_leaders(&walk->frontier, walk->bound, is_classic(walk) ? NULL : &walk->visited,
+                        hv_min(most, HV_MAX_READ_AHEAD), &leaders);
+    if (leaders.count)
+        hv_reader_hint(&walk->reader, walk->op, node);
+    for (size_t nth = 0; nth < leaders.count; nth++)
+        hv_reader_hint(&walk->reader, walk->op, leaders.nodes[nth]);
+}
+
 /* ---- One hop --------------------------------------------------------------------------------- */
 
 /* With the node's record pinned, so that its id is the record's. A dead node is no hit. */
@@ -304,10 +319,12 @@ static hopvec_status push_measured_neighbors(hv_walk *walk, const hv_record *hea
         hv_prefetch_part(records[nth], 0, 1);
         hv_prefetch_part(records[nth], layout->vector, layout->walk_vector_bytes);
     }
+    for (size_t nth = 0; walk->reader.cold && nth < count; nth++)
+        hv_reader_hint(&walk->reader, op, nodes[nth]);
     size_t kept = 0;
     for (size_t nth = 0; nth < count; nth++) {
         hv_pin pin;
-        HV_TRY(hv_pin_if_present(op, nodes[nth], HV_ACCESS_NORMAL, &pin));
+        HV_TRY(hv_reader_pin(&walk->reader, op, nodes[nth], records[nth], HV_ACCESS_NORMAL, &pin));
         if (!hv_pinned(&pin))
             continue;
         hv_measure measure = hv_measure_quickly(&walk->query->point, hv_pinned(&pin), NULL);
@@ -348,8 +365,11 @@ static hopvec_status expand_nearest(hv_walk *walk, hv_walk *following, hv_hit *h
     if (!may_expand(walk, node))
         return HOPVEC_OK;
 
+    const void *cached = hv_pool_peek(&graph->pool, node);
+    if (!cached && walk->reader.cold)
+        read_ahead(walk, node);
     hv_pin pin;
-    HV_TRY(hv_pin_if_present(op, node, HV_ACCESS_NORMAL, &pin));
+    HV_TRY(hv_reader_pin(&walk->reader, op, node, cached, HV_ACCESS_NORMAL, &pin));
     const hv_record *record = hv_pinned(&pin);
     if (!record)
         return HOPVEC_OK;

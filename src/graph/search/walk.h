@@ -6,6 +6,7 @@
 #include "graph/record/query.h"
 #include "graph/search/filter.h"
 #include "graph/search/frontier.h"
+#include "graph/search/read_ahead.h"
 #include "graph/search/trust.h"
 #include "graph/search/visited.h"
 
@@ -43,12 +44,13 @@ typedef struct hv_walk {
     hv_frontier frontier;
     hv_visited visited;
     float bound; /* The walk ends when no candidate is within it. The goal lowers it. */
-    size_t steps;
+    size_t steps, hits;
     size_t dead_credit; /* For expanding dead nodes; see may_expand(). */
     bool root_tried;
     uint32_t guess;         /* At the next hop's node. */
     unsigned wrong_guesses; /* In a row. */
     const void *prefetched; /* The record that is on its way to the CPU. */
+    hv_reader reader;
 
     uint32_t passed[HV_MAX_PASSED]; /* The nodes under those that it expanded one level up. */
     size_t passed_count;
