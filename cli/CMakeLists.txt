@@ -6,7 +6,7 @@ target_link_libraries(hopvec_cli_support PRIVATE hopvec_warnings
 
 # The commands are a library so that tests can run them under an emulator, which cannot exec.
 add_library(hopvec_commands STATIC
-  change.c cli.c command.c damage.c export.c inspect.c search.c tune.c)
+  build.c change.c cli.c command.c damage.c export.c feed.c inspect.c search.c tune.c)
 target_link_libraries(hopvec_commands PRIVATE hopvec_warnings PUBLIC hopvec_cli_support)
 
 add_executable(hopvec_cli main.c)

@@ -4,7 +4,6 @@
 
 #include "cli/command.h"
 
-bool command_build(command *self);
 bool command_add(command *self);
 bool command_remove(command *self);
 

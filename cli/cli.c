@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/build.h"
 #include "cli/change.h"
 #include "cli/command.h"
 #include "cli/damage.h"
@@ -124,7 +125,7 @@ static const option options[] = {
     {"--user-data", "TEXT", OPTION_TEXT, FIELD(user_data), 0, 0, BUILD | ADD | REMOVE,
      "stored with the commit, such as the model's name"},
     {"--threads", "N", OPTION_NUMBER, INDEX_FIELD(threads), 1, HOPVEC_MAX_THREADS, ALL,
-     "for adds, searches, tune and salvage (default one a processor)"},
+     "for build, add, search, tune, salvage (default one a processor)"},
     HANDLE_OPTIONS(ALL),
     {"--json", NULL, OPTION_FLAG, FIELD(json), 0, 0, ALL, "print the results as JSON"},
     {"--quiet", NULL, OPTION_FLAG, FIELD(quiet), 0, 0, ALL, "no progress and no remarks"},

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "formats/file_reader.h"
+#include "formats/text/id.h"
 
 static volatile sig_atomic_t caught_signal;
 
@@ -63,6 +64,19 @@ vector_reader *command_open_vectors(command *self, const char *path, size_t dim)
     if (reader && reader->guess[0])
         command_note(self, "%s: %s", reader->name, reader->guess);
     return reader;
+}
+
+bool command_parse_id(command *self, const char *text, uint64_t *id)
+{
+    const char *cause = id_parse(span_of(text), id);
+    return !cause || data_fail(&self->error, "'%s' %s", text, cause);
+}
+
+bool command_commit(command *self, hopvec_index *index)
+{
+    size_t size = self->user_data ? strlen(self->user_data) : 0;
+    return command_may_go_on(self) &&
+           library_ok(hopvec_commit(index, self->user_data, size), &self->error);
 }
 
 static bool show_job(void *context, uint64_t done, uint64_t total)

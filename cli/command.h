@@ -36,6 +36,11 @@ bool command_may_go_on(command *self);
 hopvec_index *command_open_index(command *self, const char *path, bool read_only);
 vector_reader *command_open_vectors(command *self, const char *path, size_t dim);
 
+bool command_parse_id(command *self, const char *text, uint64_t *id);
+
+/* Commits with --user-data, unless a signal has asked to stop. */
+bool command_commit(command *self, hopvec_index *index);
+
 /* Starts the progress line, and returns a job that draws it and stops on a signal. */
 hopvec_job command_job(command *self, const char *label);
 

@@ -27,7 +27,7 @@ typedef struct index_settings {
     {"--ef-construction", "N", OPTION_NUMBER, INDEX_FIELD(ef_construction), 1,                     \
      HOPVEC_MAX_EF_CONSTRUCTION, commands, "neighbours considered for a new vector"},              \
     {"--seed", "N", OPTION_NUMBER, INDEX_FIELD(seed), 0, UINT64_MAX, commands,                     \
-     "with --threads 1, one seed gives one graph"}
+     "one seed and budget give one graph"}
 #define HANDLE_OPTIONS(commands)                                                                   \
     {"--cache", "SIZE", OPTION_SIZE, INDEX_FIELD(cache_bytes), HOPVEC_MIN_CACHE_BYTES, SIZE_MAX,   \
      commands, "memory for records, as in 64M (default half of all)"},                             \

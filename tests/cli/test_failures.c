@@ -1,5 +1,6 @@
 /* A command that fails says why, exits with a non-zero status, and leaves the index as it was. */
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,7 +67,13 @@ static void a_failed_build_leaves_no_file(void **state)
     assert_fails("build v.csv absent/index", 1, "absent/index: ");
     assert_fails("build absent.csv index", 1, "absent.csv: No such file");
     assert_fails("build - index", 1, "give --format");
-    assert_int_equal(count_files(), 1);
+    write_text("good.csv", "x,y\n1.5,2\n3,4\n");
+    write_text("one.txt", "10\n");
+    write_text("three.txt", "10\n20\n30\n");
+    assert_fails("build good.csv index --ids one.txt", 1, "one.txt: has 1 ids, but good.csv has");
+    assert_fails("build good.csv index --ids three.txt", 1, "three.txt: has more ids than the 2");
+    assert_fails("build good.csv index --first-id 18446744073709551615", 1, "above 2^64 - 1");
+    assert_int_equal(count_files(), 4);
 }
 
 static void a_failed_change_leaves_the_index_as_it_was(void **state)
@@ -127,6 +134,55 @@ static void a_late_fault_undoes_the_earlier_batches(void **state)
     assert_points_are_intact();
 }
 
+static void a_build_names_the_line_of_a_fault_in_any_batch(void **state)
+{
+    (void)state;
+    if (must_be_quick())
+        skip();
+    static const char *const faults[] = {"1,1e30,0\n", "1,2,three\n"};
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        write_long_file(faults[i]);
+        assert_fails("build long.csv index --cache 1M", 1, "long.csv: line 4202");
+        FILE *file = fopen("long.csv", "a");
+        assert_non_null(file);
+        for (int row = 0; row < 9000; row++)
+            (void)fputs("2,0.5,1\n", file);
+        assert_int_equal(fclose(file), 0);
+        assert_fails("build long.csv index --threads 3", 1, "long.csv: line 4202");
+        assert_int_equal(count_files(), 1);
+    }
+}
+
+/* Rows so wide that the library asks for more at once than add would read. */
+static void a_build_names_the_line_of_a_fault_among_wide_rows(void **state)
+{
+    (void)state;
+    if (must_be_quick())
+        skip();
+    FILE *file = fopen("wide.jsonl", "w");
+    assert_non_null(file);
+    for (int row = 0; row < 140; row++) {
+        (void)fputs(row == 2 ? "[1e30" : "[1", file);
+        for (unsigned column = 1; column < HOPVEC_MAX_DIM; column++)
+            (void)fputs(",1", file);
+        (void)fputs("]\n", file);
+    }
+    assert_int_equal(fclose(file), 0);
+    assert_fails("build wide.jsonl index", 1, "wide.jsonl: line 3: ");
+}
+
+static void ids_that_repeat_across_batches_are_counted(void **state)
+{
+    (void)state;
+    if (must_be_quick())
+        skip();
+    write_long_file("7,100,200\n");
+    outcome result = run_cli("build long.csv index --json");
+    assert_string_equal(result.out, "{\"added\":150,\"replaced\":4051,\"count\":150,\"dim\":2}\n");
+    assert_contains(result.err, "ids repeat in 4051 of the rows");
+    assert_contains(output_of("export index -"), "\n7,100,200\n");
+}
+
 static int run_with_small_files(int argc, char **argv)
 {
     struct rlimit limit = {.rlim_cur = 100000, .rlim_max = 100000};
@@ -160,7 +216,7 @@ static int run_without_pipe_writer(int argc, char **argv)
     return cli_main(argc, argv);
 }
 
-/* Returns once the build has made its partial file. The header promises two rows and the pipe has
+/* Returns once the build has read from the pipe. The header promises two rows and the pipe has
  * one, so the build cannot end before the caller writes the second. */
 static pid_t start_waiting_build(int ends[2])
 {
@@ -170,7 +226,8 @@ static pid_t start_waiting_build(int ends[2])
     pipe_writer = ends[1];
     pid_t child =
         start_program(run_without_pipe_writer, "hopvec build - index --format fbin", ends[0]);
-    for (int waited = 0; count_files() == 0 && waited < 6000; waited++)
+    struct pollfd unread = {.fd = ends[0], .events = POLLIN};
+    for (int waited = 0; poll(&unread, 1, 0) != 0 && waited < 6000; waited++)
         nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
     return child;
 }
@@ -345,6 +402,9 @@ int main(void)
         in_scratch_folder(a_failed_build_leaves_no_file),
         in_scratch_folder(a_failed_change_leaves_the_index_as_it_was),
         in_scratch_folder(a_late_fault_undoes_the_earlier_batches),
+        in_scratch_folder(a_build_names_the_line_of_a_fault_in_any_batch),
+        in_scratch_folder(a_build_names_the_line_of_a_fault_among_wide_rows),
+        in_scratch_folder(ids_that_repeat_across_batches_are_counted),
         in_scratch_folder(a_full_disk_is_an_error_and_changes_nothing),
         in_scratch_folder(an_interrupted_build_cleans_up),
         in_scratch_folder(a_build_keeps_a_file_that_appears_meanwhile),
