@@ -149,10 +149,10 @@ static void a_build_says_its_way_and_a_kept_index_serves_only_that(void **state)
 static void the_thread_sweep_covers_both_builds_and_searches(void **state)
 {
     (void)state;
-    const char *json = section_of(SMALL "--thread-sweep --thread-counts 1", "building_by_adds");
+    const char *json = section_of(SMALL "--thread-sweep --thread-counts 2,9", "building_by_adds");
     assert_int_equal(occurrences(json, "{\"threads\":1,"), 3);
-    assert_int_equal(occurrences(json, "{\"threads\":9,"), 0);
-    assert_int_equal(occurrences(json, "\"same_graph\":true"), 1);
+    assert_int_equal(occurrences(json, "{\"threads\":9,"), 3);
+    assert_int_equal(occurrences(json, "\"same_graph\":true"), 3);
     assert_true(json_number(json, "over_one_thread") == 1);
     for (const char *row = json; (row = strstr(row + 1, "\"serial_percent\":"));) {
         assert_true(json_number(row - 1, "serial_percent") >= 0);
@@ -311,7 +311,7 @@ static void each_workload_runs_on_a_tiny_set(void **state)
     assert_true(json_number(section_of(TINY "--ladder", "ladder"), "recall") >= 0.95);
     assert_true(json_number(section_of(TINY "--churn --rounds 1", "churn"), "recall") >= 0.95);
     assert_true(json_number(section_of(TINY "--soak 0.1", "soak"), "ok"));
-    assert_true(json_number(section_of(TINY "--thread-sweep --thread-counts 1", "building_in_bulk"),
+    assert_true(json_number(section_of(TINY "--thread-sweep --thread-counts 3", "building_in_bulk"),
                             "same_graph"));
     assert_true(json_number(section_of(TINY_SET "--build-cost --build-cache 1M", "build_cost"),
                             "recall") >= 0.95);
