@@ -1,6 +1,7 @@
 """Approximate nearest-neighbour search in an updatable HNSW graph. Start with Index."""
 
 from ._core import version as _version
+from .building import build
 from .cache import Cache, CacheStats
 from .cursor import Cursor
 from .errors import (
@@ -52,6 +53,7 @@ __all__ = [
     "StorageError",
     "UncommittedWarning",
     "UnsupportedError",
+    "build",
     "kernels",
     "salvage",
 ]

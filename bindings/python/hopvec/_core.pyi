@@ -1,5 +1,5 @@
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,14 @@ class Handle:
         pages: str,
         read_only: bool,
         kernel: str | None,
+        /,
+    ) -> None: ...
+    def _build(
+        self,
+        arguments_of_open: tuple[object, ...],
+        batches: Iterator[tuple[Ids, Floats]],
+        threads: int,
+        report: Report | None,
         /,
     ) -> None: ...
     def _close(self) -> None: ...

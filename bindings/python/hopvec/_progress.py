@@ -15,34 +15,42 @@ BAR_WIDTH = 30
 
 
 class Bar:
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, reads_first: bool = False) -> None:
         self.label = label
+        self.reads_first = reads_first
         self.started = time.monotonic()
 
     def __call__(self, done: int, total: int) -> None:
         share = min(1.0, done / total) if total else 1.0
-        bar = ("#" * int(share * BAR_WIDTH)).ljust(BAR_WIDTH)
-        line = f"\r{self.label} [{bar}] {share:4.0%} {time.monotonic() - self.started:.0f} s"
+        state = f"[{('#' * int(share * BAR_WIDTH)).ljust(BAR_WIDTH)}] {share:4.0%}"
+        if self.reads_first and not total:
+            state = f"{done:,} rows read"
+        line = f"\r{self.label} {state} {time.monotonic() - self.started:.0f} s"
         print(line, end="", file=sys.stderr, flush=True)
 
 
 @contextmanager
-def reporting(progress: Progress, label: str, total: int = 1) -> Iterator[Report | None]:
-    """Gives the function for _core to call. A call that succeeds ends with done == total."""
+def reporting(progress: Progress, label: str, total: int | None = 1) -> Iterator[Report | None]:
+    """Gives the function for _core to call. A call that succeeds ends with done == total.
+
+    A `total` of None is not known until rows have been read. The caller then makes the last report.
+    """
     if not progress:
         yield None
         return
-    report = progress if callable(progress) else Bar(label)
+    report = progress if callable(progress) else Bar(label, total is None)
+    latest = total or 0
 
     def remember(done: int, new_total: int) -> None:
-        nonlocal total
-        total = new_total
-        report(done, total)
+        nonlocal latest
+        latest = new_total
+        report(done, latest)
 
     try:
-        report(0, total)
+        report(0, latest)
         yield remember
-        report(total, total)
+        if total is not None:
+            report(latest, latest)
     finally:
         if isinstance(report, Bar):
             print(file=sys.stderr)

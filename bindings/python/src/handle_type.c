@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "batches.h"
 #include "call.h"
 #include "cursor.h"
 #include "search.h"
@@ -23,39 +24,58 @@ static hopvec_status parse_names(const char *metric, const char *vector_type, co
     return status;
 }
 
-static PyObject *handle_open(handle_object *self, PyObject *args)
+/* The arguments of _open(). The pointers are into their tuple. */
+typedef struct opening {
+    int create;
+    char *file;
+    hopvec_options options;
+} opening;
+
+/* Returns false with an exception set. */
+static bool parse_opening(const handle_object *self, PyObject *args, opening *asked)
 {
-    hopvec_options options = HOPVEC_OPTIONS_INIT;
-    int create, sketches, read_only;
+    *asked = (opening){.options = HOPVEC_OPTIONS_INIT};
+    hopvec_options *options = &asked->options;
+    int sketches, read_only;
     const char *metric, *vector_type, *pages;
     PyObject *path, *cache;
     unsigned long long sketch_bits, seed;
     Py_ssize_t cache_bytes;
-    if (!PyArg_ParseTuple(args, "pOIzzpKIKOnspz:Index", &create, &path, &options.dim, &metric,
-                          &vector_type, &sketches, &sketch_bits, &options.ef_construction, &seed,
-                          &cache, &cache_bytes, &pages, &read_only, &options.kernel))
-        return NULL;
-    char *file = NULL;
-    if (path != Py_None && PyBytes_AsStringAndSize(path, &file, NULL) != 0)
-        return NULL;
-    options.cache = cache == Py_None ? NULL : PyCapsule_GetPointer(cache, CACHE_CAPSULE);
+    if (!PyArg_ParseTuple(args, "pOIzzpKIKOnspz:Index", &asked->create, &path, &options->dim,
+                          &metric, &vector_type, &sketches, &sketch_bits, &options->ef_construction,
+                          &seed, &cache, &cache_bytes, &pages, &read_only, &options->kernel))
+        return false;
+    if (path != Py_None && PyBytes_AsStringAndSize(path, &asked->file, NULL) != 0)
+        return false;
+    options->cache = cache == Py_None ? NULL : PyCapsule_GetPointer(cache, CACHE_CAPSULE);
     if (PyErr_Occurred())
-        return NULL;
-    if (self->index || self->users > 0)
-        return PyErr_Format(PyExc_RuntimeError, "the index is already open");
-    options.no_sketches = !sketches;
-    options.sketch_bits = sketch_bits;
-    options.seed = seed;
-    options.cache_bytes = (size_t)cache_bytes;
-    options.read_only = read_only;
+        return false;
+    if (self->index || self->users > 0) {
+        PyErr_SetString(PyExc_RuntimeError, "the index is already open");
+        return false;
+    }
+    options->no_sketches = !sketches;
+    options->sketch_bits = sketch_bits;
+    options->seed = seed;
+    options->cache_bytes = (size_t)cache_bytes;
+    options->read_only = read_only;
+    hopvec_status status = parse_names(metric, vector_type, pages, options);
+    if (status != HOPVEC_OK)
+        raise_status(status);
+    return status == HOPVEC_OK;
+}
 
+static PyObject *handle_open(handle_object *self, PyObject *args)
+{
+    opening asked;
+    if (!parse_opening(self, args, &asked))
+        return NULL;
     hopvec_index *index = NULL;
     forget_forked_users(self);
     self->users++;
     PyThreadState *thread = PyEval_SaveThread();
-    hopvec_status status = parse_names(metric, vector_type, pages, &options);
-    if (status == HOPVEC_OK)
-        status = (create ? hopvec_create : hopvec_open)(file, &options, &index);
+    hopvec_status status =
+        (asked.create ? hopvec_create : hopvec_open)(asked.file, &asked.options, &index);
     PyEval_RestoreThread(thread);
     self->users--;
     if (status != HOPVEC_OK)
@@ -63,6 +83,30 @@ static PyObject *handle_open(handle_object *self, PyObject *args)
     self->index = index;
     self->open = true;
     Py_RETURN_NONE;
+}
+
+/* _build(the arguments of _open, batches, threads, progress), on a handle that nobody else has yet.
+ * If the library finished, the handle is open even if this raises. */
+static PyObject *handle_build(handle_object *self, PyObject *args)
+{
+    PyObject *settings, *iterator, *progress;
+    unsigned threads;
+    opening asked;
+    library_call call;
+    if (!PyArg_ParseTuple(args, "O!OIO", &PyTuple_Type, &settings, &iterator, &threads,
+                          &progress) ||
+        !parse_opening(self, settings, &asked) || !call_begin(&call, NULL, NULL, progress))
+        return NULL;
+    batch_source source;
+    hopvec_rows rows = batches_open(&source, &call, iterator, asked.options.dim);
+    hopvec_job job = call_job(&call, threads);
+    hopvec_index *index = NULL;
+    hopvec_status status = hopvec_build(asked.file, &asked.options, &rows, &job, &index);
+    PyObject *result = finish(&call, status);
+    batches_release(&source);
+    self->open = status == HOPVEC_OK;
+    self->index = self->open ? index : NULL;
+    return result;
 }
 
 static void free_index(handle_object *self)
@@ -388,6 +432,7 @@ static PyMethodDef handle_methods[] = {
     {"_search_into", METHOD(handle_search_into), METH_VARARGS, NULL},
     {"_open_cursor", METHOD(handle_open_cursor), METH_VARARGS, NULL},
     {"_open", METHOD(handle_open), METH_VARARGS, NULL},
+    {"_build", METHOD(handle_build), METH_VARARGS, NULL},
     {"_close", METHOD(handle_close), METH_NOARGS, NULL},
     {"_add", METHOD(handle_add), METH_VARARGS, NULL},
     {"_remove", METHOD(handle_remove), METH_VARARGS, NULL},
