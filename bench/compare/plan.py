@@ -17,8 +17,9 @@ DEFAULT_ROWS = ("0.95", "0.99", "0.998", "k100", "batch")
 # A system that cannot lead gets only these.
 BASIC_ROWS = ("0.95", "0.99")
 
-# hopvec's default form, and the peers that may be the fastest: everywhere, by metric, and by set.
-LEADERS = ("hopvec-f32", "hnswlib-m16", "symqg-f32-d32")
+# hopvec's default form, built both ways, and the peers that may be the fastest: everywhere, by
+# metric, and by set.
+LEADERS = ("hopvec-f32", "hopvec-f32-bulk", "hnswlib-m16", "symqg-f32-d32")
 LEADERS_BY_METRIC = {
     "l2": ("symqg-f32-d64", "symqg-8bit", "zvec-vamana-d32"),
     "ip": ("faiss-flat", "faiss-sq8", "usearch-bf16", "zvec-hnsw"),

@@ -13,6 +13,7 @@ from .prepare import Notes
 GOALS = {"0.95@10": "0.95", "0.99@10": "0.99", "0.998@10": "0.998", "0.95@100": "0.95, k=100"}
 BATCH = "0.95@10 batch"
 DEFAULT, SHORT, SMALL = "hopvec f32", "hopvec f16, 384-bit sketches", "hopvec i8, no sketches"
+BULK = "hopvec f32, bulk build"
 HNSWLIB = "hnswlib"
 # A build that got less of a processor than this shared the machine, which also raises CPU time.
 IDLE_SHARE = 0.9
@@ -24,6 +25,7 @@ MARKS = {
 # Line colour and style by family. Families not named here stay out of the plot.
 LINES = {
     DEFAULT: ("#c1272d", "-"),
+    BULK: ("#e8710a", "-"),
     SHORT: ("#c1272d", "-."),
     "hopvec i8": ("#c1272d", "--"),
     SMALL: ("#c1272d", ":"),
@@ -102,11 +104,14 @@ def build_mark(*systems: Notes) -> str:
     return BUSY if busy else ""
 
 
-def build_speedup(result: Notes) -> Cell:
-    ours, theirs = (result["systems"].get(name) for name in ("hopvec-f32", "hnswlib-m16"))
-    if not ours or not theirs:
-        return Cell()
-    return Cell(build_seconds(theirs) / build_seconds(ours), build_mark(ours, theirs))
+def build_speedup(name: str) -> Measure:
+    def measure(result: Notes) -> Cell:
+        ours, theirs = (result["systems"].get(each) for each in (name, "hnswlib-m16"))
+        if not ours or not theirs:
+            return Cell()
+        return Cell(build_seconds(theirs) / build_seconds(ours), build_mark(ours, theirs))
+
+    return measure
 
 
 def memory(name: str) -> Measure:
@@ -128,7 +133,14 @@ SUMMARY: dict[str, Measure] = {
     "`i8`, no sketches: memory over raw f32": memory("hopvec-i8-nosketch"),
     "`i8`, no sketches: over hnswlib at 0.95": speedup(SMALL, HNSWLIB, "0.95@10"),
     "`i8`, no sketches: over hnswlib at 0.99": speedup(SMALL, HNSWLIB, "0.99@10"),
-    "Building, over hnswlib (M=16, ef_construction=200)": build_speedup,
+    "Building, over hnswlib (M=16, ef_construction=200)": build_speedup("hopvec-f32"),
+    "Bulk build: building, over hnswlib": build_speedup("hopvec-f32-bulk"),
+    **{
+        f"Bulk build: over the fastest peer at {at}": speedup(BULK, None, g)
+        for g, at in GOALS.items()
+    },
+    **{f"Bulk build: over hnswlib at {at}": speedup(BULK, HNSWLIB, g) for g, at in GOALS.items()},
+    **{f"Bulk build: over adds at {at}": speedup(BULK, DEFAULT, g) for g, at in GOALS.items()},
 }
 
 
@@ -164,7 +176,7 @@ def shortfalls(result: Notes) -> list[str]:
 def summary(results: Sequence[Notes]) -> str:
     cells = {label: [measure(result) for result in results] for label, measure in SUMMARY.items()}
     text = table(
-        ["hopvec (f32 unless stated)", *(result["dataset"] for result in results), "Range"],
+        ["hopvec (f32 by adds unless stated)", *(result["dataset"] for result in results), "Range"],
         ([label, *map(str, row), span(row)] for label, row in cells.items() if any(map(str, row))),
     )
     notes = [f"- {mark} {meaning}" for mark, meaning in MARKS.items() if mark in text]

@@ -74,6 +74,7 @@ class Hopvec(System):
     sketches: bool = True
     sketch_bits: int | None = None
     ef_construction: int | None = None
+    bulk: bool = False  # Built by hopvec.build(), not by adds.
 
     distribution = module = "hopvec"
     query_ndim = 1
@@ -91,15 +92,18 @@ class Hopvec(System):
         return k - k // 2
 
     def build(self, base: Vectors, metric: str, threads: int, path: Path) -> Any:
-        index = self.library().Index(
-            base.shape[1],
-            metric,
-            vector_type=self.vector_type,
-            sketches=self.sketches,
-            ef_construction=self.ef_construction,
+        ids = np.arange(len(base))
+        options = {
+            "metric": metric,
+            "vector_type": self.vector_type,
+            "sketches": self.sketches,
+            "ef_construction": self.ef_construction,
             **({"sketch_bits": self.sketch_bits} if self.sketch_bits else {}),
-        )
-        index.add(np.arange(len(base)), base, threads=threads)
+        }
+        if self.bulk:
+            return self.library().build(None, [(ids, base)], threads=threads, **options)
+        index = self.library().Index(base.shape[1], **options)
+        index.add(ids, base, threads=threads)
         return index
 
     def load(self, path: Path, dim: int, metric: str) -> Any:
@@ -302,6 +306,7 @@ class Zvec(System):
 
 SYSTEMS: tuple[System, ...] = (
     Hopvec("hopvec-f32", "hopvec f32"),
+    Hopvec("hopvec-f32-bulk", "hopvec f32, bulk build", bulk=True),
     Hopvec("hopvec-f16", "hopvec f16", "f16"),
     Hopvec("hopvec-f16-s384", "hopvec f16, 384-bit sketches", "f16", sketch_bits=384),
     Hopvec("hopvec-i8", "hopvec i8", "i8"),

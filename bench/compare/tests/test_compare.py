@@ -106,6 +106,13 @@ def test_the_fastest_peer_is_named_and_one_that_falls_short_is_reported():
     assert report.UNEQUAL in over_fastest(result).note
 
 
+def test_the_two_ways_of_building_are_reported_apart():
+    result = result_with({"hopvec-f32": 12, "hopvec-f32-bulk": 18, "faiss-sq8": 6})
+    assert report.SUMMARY["Over the fastest peer at 0.95"](result).ratio == 2
+    assert report.SUMMARY["Bulk build: over the fastest peer at 0.95"](result).ratio == 3
+    assert report.SUMMARY["Bulk build: over adds at 0.95"](result).ratio == 1.5
+
+
 def test_the_range_does_not_hide_a_set_where_hopvec_falls_short():
     over_fastest = report.speedup("hopvec f32", None, "0.95@10")
     cells = [over_fastest(result_with({"hopvec-f32": q, "faiss-sq8": 2})) for q in (4, None, 1)]
@@ -130,7 +137,16 @@ def tiny_set(metric):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
-    "name", ["hopvec-f32", "hnswlib-m16", "symqg-f32-d32", "faiss-sq8", "usearch-bf16", "zvec-hnsw"]
+    "name",
+    [
+        "hopvec-f32",
+        "hopvec-f32-bulk",
+        "hnswlib-m16",
+        "symqg-f32-d32",
+        "faiss-sq8",
+        "usearch-bf16",
+        "zvec-hnsw",
+    ],
 )
 def test_an_installed_library_searches_by_the_sets_metric(tmp_path, name, metric):
     system = next(system for system in SYSTEMS if system.name == name)
