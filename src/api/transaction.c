@@ -1,5 +1,6 @@
 /* Flush, commit, rollback and refresh. */
 #include "api/handle.h"
+#include "persist/load.h"
 
 #include <string.h>
 
@@ -16,20 +17,25 @@ hopvec_status hopvec_flush(hopvec_index *index)
     return status;
 }
 
+static bool equals(const hv_user_data *data, const void *bytes, size_t size)
+{
+    return size == data->size && memcmp(bytes, data->bytes, size) == 0;
+}
+
 static hopvec_status commit(hopvec_index *index, const void *user_data, size_t size)
 {
     hv_user_data *next = &index->next_user_data;
     hv_nodes *nodes = &index->graph.nodes;
-    if (user_data && (size != next->size || memcmp(user_data, next->bytes, size) != 0)) {
+    if (user_data && !equals(next, user_data, size)) {
         memcpy(next->bytes, user_data, size);
         next->size = size;
         hv_nodes_mark_changed(nodes);
     }
     HV_TRY(hv_handle_flush(index));
-    if (index->state == HV_FLUSHED)
+    if (atomic_load_explicit(&index->state, memory_order_relaxed) == HV_FLUSHED)
         HV_TRY(hv_storage_commit(&index->storage));
     hv_nodes_mark_stored(nodes); /* An index in memory has had no flush to do that. */
-    index->state = HV_COMMITTED;
+    atomic_store_explicit(&index->state, HV_COMMITTED, memory_order_relaxed);
     pthread_mutex_lock(&index->user_data_lock);
     index->user_data = *next;
     pthread_mutex_unlock(&index->user_data_lock);
@@ -89,7 +95,7 @@ static hopvec_status refresh(hopvec_index *index, hv_handle_state *state, bool *
     if (file && !index->read_only) /* Nobody else can have committed. */
         return *state == HV_BROKEN ? roll_back(index, state, changed) : HOPVEC_OK;
     if (file)
-        HV_TRY(hv_file_refresh(file));
+        HV_TRY(hv_refresh_file(&index->storage));
     return hv_follow_store(index, state, changed);
 }
 
@@ -117,11 +123,58 @@ hopvec_status hopvec_rollback(hopvec_index *index)
     return reload(index, roll_back, &changed);
 }
 
+/* ---- Refreshing ------------------------------------------------------------------------------ */
+
+static hopvec_status compare_with_store(hopvec_index *index, bool *current)
+{
+    hv_storage *storage = &index->storage;
+    hv_meta meta;
+    if (storage->file)
+        return hv_file_is_current(storage->file, current);
+    HV_TRY(hv_get_meta(storage, &meta));
+    *current = meta.stamp == storage->stamp && !hv_nodes_are_changed(&index->graph.nodes) &&
+               equals(&index->user_data, meta.user_data.bytes, meta.user_data.size);
+    return HOPVEC_OK;
+}
+
+/* Finds out whether there is nothing to do, beside other calls. What it compares changes only
+ * behind the closed gate, unless the handle writes to a host's store. */
+static hopvec_status look_at_store(hopvec_index *index, bool *current)
+{
+    bool as_writer = index->storage.kind == HV_STORAGE_HOST && !index->read_only;
+    if (atomic_load_explicit(&index->state, memory_order_relaxed) == HV_BROKEN ||
+        (as_writer ? hv_become_writer(index) : hv_enter(index)) != HOPVEC_OK)
+        return HOPVEC_OK; /* A reload cures that, or refuses too. */
+    hopvec_status status = compare_with_store(index, current);
+    if (as_writer)
+        hv_cease_writing(index);
+    else
+        hv_leave(index);
+    return status;
+}
+
+/* A host's store may have moved although it cannot be read, so the graph no longer speaks for it.
+ */
+static hopvec_status give_up(hopvec_index *index, hv_handle_state *state, bool *changed)
+{
+    (void)index;
+    *state = HV_BROKEN;
+    *changed = false;
+    return HOPVEC_OK;
+}
+
 hopvec_status hopvec_refresh(hopvec_index *index, bool *changed)
 {
-    bool unwanted = false;
+    bool unwanted = false, current = false;
     changed = changed ? changed : &unwanted;
     *changed = false;
     HV_REQUIRE(index);
-    return index->storage.kind == HV_STORAGE_NONE ? HOPVEC_OK : reload(index, refresh, changed);
+    if (index->storage.kind == HV_STORAGE_NONE)
+        return HOPVEC_OK;
+    hopvec_status status = look_at_store(index, &current);
+    if (status == HOPVEC_OK)
+        return current ? HOPVEC_OK : reload(index, refresh, changed);
+    if (index->storage.kind == HV_STORAGE_HOST)
+        HV_TRY(reload(index, give_up, changed));
+    return status;
 }

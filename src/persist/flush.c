@@ -37,9 +37,9 @@ static hopvec_status put_meta(const writing *out, const hv_user_data *user_data)
         .vector_type = graph->layout.type,
         .bits = graph->layout.bits,
         .ef_construction = graph->ef_construction,
-        .node_limit = out->numbers ? out->numbers->limit : graph->nodes.limit,
-        .entry = hv_renumbered(out->numbers, graph->entry),
-        .root = hv_renumbered(out->numbers, graph->root),
+        .node_limit = out->numbers ? out->numbers->limit : hv_node_limit_relaxed(&graph->nodes),
+        .entry = hv_renumbered(out->numbers, hv_graph_entry(graph)),
+        .root = hv_renumbered(out->numbers, hv_graph_root(graph)),
         .sweep_position = out->numbers ? 0 : graph->sweep.position, /* A copy's starts over. */
         .seed = graph->seed,
         .stamp = out->stamp,
@@ -56,9 +56,9 @@ static hopvec_status put_meta(const writing *out, const hv_user_data *user_data)
 static hopvec_status remove_freed_records(hv_storage *storage, size_t page)
 {
     hv_nodes *nodes = &storage->graph->nodes;
-    hv_page_span span = hv_span_of_page(nodes->per_page, page, nodes->limit);
+    hv_page_span span = hv_span_of_page(nodes->per_page, page, hv_node_limit_relaxed(nodes));
     for (uint32_t node = span.first; node < span.end; node++) {
-        if (!hv_node_at(nodes, node)->stored || hv_has_record(nodes, node))
+        if (!(hv_node_at(nodes, node)->flags & HV_ENTRY_STORED) || hv_has_record(nodes, node))
             continue;
         HV_TRY(hv_storage_remove(storage, hv_record_key(node)));
         hv_nodes_record_removed(nodes, node);
@@ -71,15 +71,13 @@ hopvec_status hv_flush(hv_storage *storage, const hv_user_data *user_data)
     hv_graph *graph = storage->graph;
     hv_nodes *nodes = &graph->nodes;
     writing out = {.target = storage, .stamp = graph->stamp};
-    for (size_t page = 0; page * nodes->per_page < nodes->limit; page++) {
-        uint64_t checksum = nodes->pages.items[page].checksum;
-        if (nodes->pages.items[page].dirty) {
-            HV_TRY(remove_freed_records(storage, page));
-            HV_TRY(put_page(&out, page, &checksum));
-            hv_nodes_page_written(nodes, page, checksum);
-        }
-        out.page_sum += checksum;
+    for (size_t page = 0; (page = hv_nodes_next_dirty_page(nodes, page)) != HV_UNMARKED;) {
+        uint64_t checksum;
+        HV_TRY(remove_freed_records(storage, page));
+        HV_TRY(put_page(&out, page, &checksum));
+        hv_nodes_page_stored(nodes, page, checksum);
     }
+    out.page_sum = nodes->page_sum;
     HV_TRY(hv_write_back_all(&graph->pool));
     HV_TRY(put_meta(&out, user_data));
     hv_graph_note_flush(graph);
@@ -100,9 +98,12 @@ static hopvec_status copy_record(hv_operation *op, const writing *out, uint32_t 
     record->up = hv_renumbered(numbers, record->up);
     HV_EACH_POSITION (position, record->occupied) {
         record->links[position] = hv_renumbered(numbers, record->links[position]);
-        if (record->links[position] == HV_NONE)
+        if (record->links[position] != HV_NONE)
+            continue;
+        if (hv_state_relaxed(&op->graph->nodes, old) != HV_DOOMED) /* G1 */
             return HV_FAIL(HOPVEC_CORRUPT, "%s: record %u links to a free node", op->graph->name,
                            old);
+        hv_record_clear_link(&op->graph->layout, record, position);
     }
     return hv_put_record(out->target, node, (uint32_t)out->stamp, record);
 }

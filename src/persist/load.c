@@ -48,3 +48,13 @@ hopvec_status hv_load(hv_storage *storage, const hv_meta *meta, bool unsound)
         storage->stamp = meta->stamp;
     return status;
 }
+
+static void suspect_page(void *nodes, uint64_t key)
+{
+    hv_nodes_suspect_page(nodes, (size_t)(key / 2));
+}
+
+hopvec_status hv_refresh_file(hv_storage *storage)
+{
+    return hv_file_refresh(storage->file, suspect_page, &storage->graph->nodes);
+}

@@ -9,4 +9,7 @@
  * that is told that it is `unsound`, as the first must be too. */
 hopvec_status hv_load(hv_storage *storage, const hv_meta *meta, bool unsound);
 
+/* Moves a read-only file to its newest commit, and tells the next load which pages to read. */
+hopvec_status hv_refresh_file(hv_storage *storage);
+
 #endif

@@ -114,8 +114,10 @@ hopvec_status hv_blocks_flush(hv_blocks *blocks)
     HV_TRY(hv_blocks_check_ours(blocks));
     uint64_t offset = hv_block_offset(first_of(batched), blocks->blob_bytes);
     size_t size = count_of(batched) * blocks->blob_bytes;
-    if (offset + size > atomic_load(&blocks->file_bytes)) /* A failed write may grow it too. */
-        atomic_store(&blocks->file_bytes, offset + size);
+    if (offset + size >
+        atomic_load_explicit(&blocks->file_bytes,
+                             memory_order_relaxed)) /* A failed write may grow it too. */
+        atomic_store_explicit(&blocks->file_bytes, offset + size, memory_order_relaxed);
     int error = hv_write_at(blocks->fd, blocks->batch, size, offset);
     if (error) {
         if (blocks->last_write.offset - offset < size) /* It may be torn now. */

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "os/file.h"
 #include "store/file_state.h"
+#include "store/map_update.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,20 +63,23 @@ static hopvec_status read_header(const hv_file *file, hv_file_view *view, hv_fin
     }
     view->blocks.fd = view->lock.fd;
     view->blocks.blob_bytes = view->header.blob_bytes;
-    atomic_store(&view->blocks.file_bytes, size);
+    atomic_store_explicit(&view->blocks.file_bytes, size, memory_order_relaxed);
     return HOPVEC_OK;
 }
 
-/* Loads the maps of the view's header. The caller frees `used`, also after a failure. */
-static hopvec_status load_maps(hv_file_view *view, hv_map *previous, hv_findings *findings,
-                               hv_block_set *used)
+static hopvec_status advise_salvage(hopvec_status status)
 {
-    hv_map_source source = {&view->blocks, view->header.maps, view->header.blocks, previous,
-                            findings};
-    hopvec_status status = hv_maps_load(&source, view->maps, used);
-    if (status == HOPVEC_CORRUPT && !findings)
+    if (status == HOPVEC_CORRUPT)
         hv_set_message("%s; " HV_SALVAGE_ADVICE, hopvec_last_error());
     return status;
+}
+
+/* Loads the maps of the view's header. The caller frees `used`, also after a failure. */
+static hopvec_status load_maps(hv_file_view *view, hv_findings *findings, hv_block_set *used)
+{
+    hv_map_source source = {&view->blocks, view->header.maps, view->header.blocks, NULL, findings};
+    hopvec_status status = hv_maps_load(&source, view->maps, used);
+    return findings ? status : advise_salvage(status);
 }
 
 void hv_file_begin(hv_file *file)
@@ -165,15 +169,13 @@ hopvec_status hv_file_create(const char *path, const hv_file *original, size_t b
     view->header.blob_bytes = (uint32_t)blob_bytes;
     view->blocks.blob_bytes = blob_bytes;
     view->blocks.fd = view->lock.fd;
-    atomic_store(&view->blocks.file_bytes, HV_BLOCKS_START);
+    atomic_store_explicit(&view->blocks.file_bytes, HV_BLOCKS_START, memory_order_relaxed);
     created->state = HV_FILE_DRAFT;
     *file = created;
     return HOPVEC_OK;
 }
 
-/* `previous` is the view that this one will replace, or NULL. */
-static hopvec_status open_reader(const hv_file *file, hv_file_view *view, hv_file_view *previous,
-                                 hv_findings *findings)
+static hopvec_status hold_newest(const hv_file *file, hv_file_view *view, hv_findings *findings)
 {
     bool complete;
     int error = hv_lock_open(&view->lock, file->path, O_RDONLY, 0);
@@ -184,11 +186,13 @@ static hopvec_status open_reader(const hv_file *file, hv_file_view *view, hv_fil
     HV_TRY(read_header(file, view, findings, &complete));
     if ((error = hv_lock_hold(&view->lock, view->header.generation)) != 0)
         return hv_system_failure(error, file->name, "lock");
-    bool comparable = previous && previous->header.blob_bytes == view->header.blob_bytes;
-    hv_block_set used = {0};
-    hopvec_status status = load_maps(view, comparable ? previous->maps : NULL, findings, &used);
-    hv_block_set_free(&used, file->memory);
-    return status;
+    return HOPVEC_OK;
+}
+
+static hopvec_status open_reader(hv_file *file, hv_findings *findings)
+{
+    HV_TRY(hold_newest(file, file->view, findings));
+    return load_maps(file->view, findings, &file->space.current);
 }
 
 static hopvec_status become_writer(hv_file *file)
@@ -256,7 +260,7 @@ static hopvec_status open_writer(hv_file *file)
     bool complete;
     HV_TRY(become_writer(file));
     HV_TRY(read_header(file, view, NULL, &complete));
-    HV_TRY(load_maps(view, NULL, NULL, &space->current));
+    HV_TRY(load_maps(view, NULL, &space->current));
     HV_TRY(hv_space_prepare(space, &space->current, &space->committed));
     if (!complete)
         HV_TRY(hv_file_complete_commit(file, header));
@@ -282,8 +286,7 @@ static hopvec_status open_file(const char *path, bool read_only, hv_findings *fi
     if (!opened)
         return HOPVEC_NO_MEMORY;
     opened->state = HV_FILE_CLEAN;
-    hopvec_status status =
-        read_only ? open_reader(opened, opened->view, NULL, findings) : open_writer(opened);
+    hopvec_status status = read_only ? open_reader(opened, findings) : open_writer(opened);
     if (status != HOPVEC_OK) {
         hv_file_close(opened);
         return status;
@@ -304,21 +307,52 @@ hopvec_status hv_file_open_damaged(const char *path, hv_findings *findings, hv_m
     return open_file(path, true, findings, memory, file);
 }
 
-/* A new commit gets a new descriptor, since forked children may share the old one's lock. */
-hopvec_status hv_file_refresh(hv_file *file)
+hopvec_status hv_file_is_current(const hv_file *file, bool *current)
+{
+    const hv_file_view *view = file->view;
+    *current = !file->read_only;
+    if (*current || hv_lock_inherited(&view->lock) ||
+        hv_lock_check_path(&view->lock, file->path) == ESTALE)
+        return HOPVEC_OK;
+    hv_header newest;
+    bool complete;
+    HV_TRY(hv_header_read(view->lock.fd, file->name, &newest, &complete));
+    *current = newest.checksum == view->header.checksum;
+    return HOPVEC_OK;
+}
+
+/* Gives `view`, the target's, its maps: the old view's brought up to date, unless their pages have
+ * another size. A failure leaves the file as it was. */
+static hopvec_status take_over_maps(hv_file *file, hv_file_view *view, const hv_map_target *target)
 {
     hv_file_view *old = file->view;
-    if (!file->read_only)
+    if (old->header.blob_bytes == view->header.blob_bytes) {
+        HV_TRY(advise_salvage(hv_maps_update(old->maps, &file->space.current, target)));
+        memcpy(view->maps, old->maps, sizeof view->maps);
+        memset(old->maps, 0, sizeof old->maps);
         return HOPVEC_OK;
-    if (!hv_lock_inherited(&old->lock) && hv_lock_check_path(&old->lock, file->path) != ESTALE) {
-        hv_header newest;
-        bool complete;
-        HV_TRY(hv_header_read(old->lock.fd, file->name, &newest, &complete));
-        if (newest.checksum == old->header.checksum)
-            return HOPVEC_OK;
     }
-    hv_file_view *view = new_view(file);
-    hopvec_status status = view ? open_reader(file, view, old, NULL) : HOPVEC_NO_MEMORY;
+    hv_block_set used = {0};
+    hopvec_status status = load_maps(view, NULL, &used);
+    hv_block_set_free(status == HOPVEC_OK ? &file->space.current : &used, file->memory);
+    if (status == HOPVEC_OK)
+        file->space.current = used;
+    return status;
+}
+
+/* A new commit gets a new descriptor, since forked children may share the old one's lock. */
+hopvec_status hv_file_refresh(hv_file *file, void (*moved)(void *context, uint64_t key),
+                              void *context)
+{
+    bool current;
+    HV_TRY(hv_file_is_current(file, &current));
+    if (current)
+        return HOPVEC_OK;
+    hv_file_view *old = file->view, *view = new_view(file);
+    hopvec_status status = view ? hold_newest(file, view, NULL) : HOPVEC_NO_MEMORY;
+    if (status == HOPVEC_OK)
+        status = take_over_maps(file, view,
+                                &(hv_map_target){&view->blocks, &view->header, moved, context});
     if (status == HOPVEC_OK) {
         file->view = view;
         hv_file_begin(file);
@@ -336,7 +370,7 @@ void hv_file_trim(hv_file *file)
 {
     uint64_t needed = needed_bytes(file);
     if (needed < hv_file_bytes(file) && hv_truncate(file->view->lock.fd, needed) == 0)
-        atomic_store(&file->view->blocks.file_bytes, needed);
+        atomic_store_explicit(&file->view->blocks.file_bytes, needed, memory_order_relaxed);
 }
 
 void hv_file_close(hv_file *file)
@@ -369,7 +403,7 @@ bool hv_file_inherited(const hv_file *file)
 
 uint64_t hv_file_bytes(const hv_file *file)
 {
-    return atomic_load(&file->view->blocks.file_bytes);
+    return atomic_load_explicit(&file->view->blocks.file_bytes, memory_order_relaxed);
 }
 
 uint32_t hv_file_blocks(const hv_file *file)

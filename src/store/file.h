@@ -37,9 +37,14 @@ bool hv_file_inherited(const hv_file *file);
 
 hopvec_status hv_file_open(const char *path, bool read_only, hv_memory *memory, hv_file **file);
 
+/* Whether a refresh would leave the handle where it is. It may run beside gets, and itself. */
+hopvec_status hv_file_is_current(const hv_file *file, bool *current);
+
 /* Moves a read-only handle to the newest commit, also if another file has replaced it at its path.
- * On failure it keeps the commit that it had. */
-hopvec_status hv_file_refresh(hv_file *file);
+ * On failure it keeps the commit that it had. `moved`, if set, is told the odd keys that are in
+ * another block now. Those are all that changed, unless it is another file or has lost its lock. */
+hopvec_status hv_file_refresh(hv_file *file, void (*moved)(void *context, uint64_t key),
+                              void *context);
 
 uint64_t hv_file_bytes(const hv_file *file);
 

@@ -5,6 +5,7 @@
 #include "base/invariant.h"
 #include "os/file.h"
 #include "store/file_state.h"
+#include "store/map_update.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -263,32 +264,35 @@ static hopvec_status file_commit(void *context, void *call)
     return HOPVEC_OK;
 }
 
-/* Returns to `header`, or on failure changes nothing. */
-static hopvec_status restore(hv_file *file, const hv_header *header)
+/* After a failed commit it is not known which blocks are committed until the maps have moved. */
+static hopvec_status thaw(hv_file *file, const hv_map_target *target)
 {
     hv_file_view *view = file->view;
     hv_space *space = &file->space;
-    hv_map maps[2];
-    hv_block_set used = {0};
-    hv_block_set next;
-    memset(maps, 0, sizeof maps);
-    hv_map_source source = {&view->blocks, header->maps, header->blocks, view->maps, NULL};
-    hopvec_status status = hv_maps_load(&source, maps, &used);
+    hv_block_set next = {0};
+    hopvec_status status = hv_block_set_reserve(&next, file->memory, target->header->blocks);
     if (status == HOPVEC_OK)
-        status = hv_space_prepare(space, &used, &next);
+        status = hv_maps_update(view->maps, &space->current, target);
     if (status != HOPVEC_OK) {
-        hv_maps_free(maps, file->memory);
-        hv_block_set_free(&used, file->memory);
+        hv_block_set_free(&next, file->memory);
         return status;
     }
+    memcpy(next.items, space->current.items, next.count * sizeof *next.items);
     hv_older outcomes = {.first = view->header.generation, /* Readers may have either. */
                          .last = view->header.generation + 1,
                          .blocks = hv_block_set_highest(&space->committed)};
     hv_space_advance(space, &next, hv_file_is_in_doubt(file) && outcomes.first ? &outcomes : NULL);
-    hv_block_set_free(&space->current, file->memory);
-    space->current = used;
-    hv_maps_free(view->maps, file->memory);
-    memcpy(view->maps, maps, sizeof maps);
+    return HOPVEC_OK;
+}
+
+/* Returns to `header`, or on failure changes nothing. */
+static hopvec_status restore(hv_file *file, const hv_header *header)
+{
+    hv_file_view *view = file->view;
+    hv_map_target target = {.blocks = &view->blocks, .header = header};
+    HV_TRY(file->space.frozen ? thaw(file, &target)
+                              : hv_maps_update(view->maps, &file->space.current, &target));
+    hv_space_rewind(&file->space);
     hv_blocks_discard(&view->blocks);
     view->header = *header;
     hv_file_begin(file);

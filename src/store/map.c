@@ -1,76 +1,44 @@
-/* The map's tree. Its shape follows from the number of entries and the page size alone, and every
- * page of that shape exists, so a file cannot claim a map larger than itself. */
+/* Changing a map, saving its changes, and loading all of it. */
 #include "store/map.h"
 
 #include "base/error.h"
 #include "base/invariant.h"
-#include "base/little_endian.h"
-#include "kernels.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-#define ENTRY_BYTES 4
-#define CHILD_BYTES 16
-#define MAX_PAGE_BYTES (HV_MAP_CHUNK * ENTRY_BYTES)
-
-typedef struct tree_shape {
-    size_t page_bytes;
-    size_t leaf_entries;
-    size_t fan_out;
-    unsigned height;
-    size_t pages[HV_MAP_LEVELS];
-} tree_shape;
-
-static size_t page_bytes_of(const hv_blocks *blocks)
-{
-    size_t bytes = MAX_PAGE_BYTES;
-    while (bytes > blocks->blob_bytes && bytes > HV_FILE_MIN_BLOB)
-        bytes /= 2;
-    return bytes;
-}
-
-static tree_shape shape_of(const hv_blocks *blocks, uint32_t entries)
-{
-    tree_shape shape = {.page_bytes = page_bytes_of(blocks)};
-    shape.leaf_entries = shape.page_bytes / ENTRY_BYTES;
-    shape.fan_out = shape.page_bytes / CHILD_BYTES;
-    size_t count = (entries + shape.leaf_entries - 1) / shape.leaf_entries;
-    while (count) {
-        shape.pages[shape.height++] = count;
-        count = count == 1 ? 0 : (count + shape.fan_out - 1) / shape.fan_out;
-    }
-    return shape;
-}
-
-static uint64_t checksum_of(const uint8_t *bytes, const tree_shape *shape, unsigned parity,
-                            unsigned level, size_t page)
-{
-    uint64_t seed = (uint64_t)(parity + 1) << 40 | (uint64_t)level << 32 | page;
-    return hv_kernels_at(0)->checksum(bytes, shape->page_bytes, seed);
-}
 
 /* ---- In memory ------------------------------------------------------------------------------- */
 
 hopvec_status hv_map_reserve(hv_map *map, const hv_blocks *blocks, uint32_t entries)
 {
-    if (entries <= atomic_load(&map->entries))
+    if (entries <= hv_map_entries(map))
         return HOPVEC_OK;
-    tree_shape shape = shape_of(blocks, entries);
+    hv_map_shape shape = hv_map_shape_of(blocks, entries);
     for (unsigned level = 0; level < shape.height; level++)
         HV_TRY(HV_EXTEND(blocks->memory, &map->levels[level], shape.pages[level]));
     return hv_chunks_reserve(&map->chunks, blocks->memory, hv_chunks_for(entries, HV_MAP_CHUNK),
-                             MAX_PAGE_BYTES);
+                             HV_MAP_PAGE_BYTES);
+}
+
+static void mark_path(hv_map *map, const hv_map_shape *shape, size_t leaf)
+{
+    for (unsigned level = 0; level < shape->height; level++, leaf /= shape->fan_out)
+        map->levels[level].items[leaf].stored = false;
 }
 
 void hv_map_set(hv_map *map, const hv_blocks *blocks, uint32_t entry, uint32_t block)
 {
     if (hv_map_find(map, entry) == block)
         return;
+    uint32_t entries = hv_map_entries(map);
+    hv_map_shape shape = hv_map_shape_of(blocks, entry < entries ? entries : entry + 1);
     atomic_store_explicit(hv_map_entry(map, entry), block, memory_order_release);
-    map->levels[0].items[entry / (page_bytes_of(blocks) / ENTRY_BYTES)].stored = false;
-    if (entry >= atomic_load(&map->entries))
-        atomic_store(&map->entries, entry + 1);
+    mark_path(map, &shape, entry / shape.leaf_entries);
+    if (entry < entries)
+        return;
+    size_t first_new = hv_chunks_for(entries, shape.leaf_entries);
+    if (first_new < shape.pages[0]) /* Every old branch that gets a child lies above it. */
+        mark_path(map, &shape, first_new);
+    atomic_store_explicit(&map->entries, entry + 1, memory_order_release);
 }
 
 static void free_map(hv_map *map, hv_memory *memory)
@@ -89,50 +57,60 @@ void hv_maps_free(hv_map maps[2], hv_memory *memory)
 
 /* ---- Saving ---------------------------------------------------------------------------------- */
 
-static void encode_page(hv_map *map, const tree_shape *shape, unsigned level, size_t page,
+static void encode_page(const hv_map *map, const hv_map_shape *shape, hv_map_place at,
                         uint8_t *bytes)
 {
-    if (level == 0) {
-        _Atomic uint32_t *entries = hv_map_entry(map, page * shape->leaf_entries);
+    if (at.level == 0) {
+        _Atomic uint32_t *entries = hv_map_entry(map, at.page * shape->leaf_entries);
         for (size_t nth = 0; nth < shape->leaf_entries; nth++)
-            hv_store32(bytes + nth * ENTRY_BYTES,
+            hv_store32(bytes + nth * HV_MAP_ENTRY_BYTES,
                        atomic_load_explicit(&entries[nth], memory_order_relaxed));
         return;
     }
     memset(bytes, 0, shape->page_bytes);
-    size_t first = page * shape->fan_out;
-    for (size_t nth = 0; nth < shape->fan_out && first + nth < shape->pages[level - 1]; nth++) {
-        const hv_map_page *child = &map->levels[level - 1].items[first + nth];
-        hv_store32(bytes + nth * CHILD_BYTES, child->block);
-        hv_store64(bytes + nth * CHILD_BYTES + 8, child->checksum);
+    const hv_map_page *children = &map->levels[at.level - 1].items[at.page * shape->fan_out];
+    for (size_t nth = 0, count = hv_map_children(shape, at); nth < count; nth++) {
+        hv_store32(bytes + nth * HV_MAP_CHILD_BYTES, children[nth].block);
+        hv_store64(bytes + nth * HV_MAP_CHILD_BYTES + 8, children[nth].checksum);
     }
+}
+
+/* Goes down from the root to a changed page whose children are all stored. */
+static hv_map_place next_to_save(const hv_map *map, const hv_map_shape *shape, unsigned parity)
+{
+    hv_map_place at = {parity, shape->height - 1, 0};
+    for (size_t nth = 0; at.level && nth < hv_map_children(shape, at);) {
+        hv_map_place child = hv_map_child_place(shape, at, nth++);
+        if (!map->levels[child.level].items[child.page].stored) {
+            at = child;
+            nth = 0;
+        }
+    }
+    return at;
 }
 
 hopvec_status hv_map_save(hv_map *map, hv_blocks *blocks, hv_space *space, unsigned parity,
                           hv_map_root *root)
 {
-    uint8_t bytes[MAX_PAGE_BYTES];
-    *root = (hv_map_root){.entries = atomic_load(&map->entries)};
-    tree_shape shape = shape_of(blocks, root->entries);
-    for (unsigned level = 0; level < shape.height; level++) {
-        hv_map_page *pages = map->levels[level].items;
-        for (size_t page = 0; page < shape.pages[level]; page++) {
-            if (pages[page].stored)
-                continue;
-            uint32_t block;
-            encode_page(map, &shape, level, page, bytes);
-            HV_TRY(hv_space_choose(space, pages[page].block, &block));
-            HV_ASSERT(F1, hv_space_may_write(space, block));
-            HV_TRY(hv_blocks_write(blocks, block, bytes, shape.page_bytes));
-            hv_space_move(space, pages[page].block, block);
-            pages[page] =
-                (hv_map_page){checksum_of(bytes, &shape, parity, level, page), block, true};
-            if (level + 1 < shape.height)
-                map->levels[level + 1].items[page / shape.fan_out].stored = false;
-        }
-        root->block = pages[0].block;
-        root->checksum = pages[0].checksum;
+    uint8_t bytes[HV_MAP_PAGE_BYTES];
+    *root = (hv_map_root){.entries = hv_map_entries(map)};
+    hv_map_shape shape = hv_map_shape_of(blocks, root->entries);
+    if (shape.height == 0)
+        return HOPVEC_OK;
+    const hv_map_page *top = map->levels[shape.height - 1].items;
+    while (!top->stored) {
+        hv_map_place at = next_to_save(map, &shape, parity);
+        hv_map_page *page = &map->levels[at.level].items[at.page];
+        uint32_t block;
+        encode_page(map, &shape, at, bytes);
+        HV_TRY(hv_space_choose(space, page->block, &block));
+        HV_ASSERT(F1, hv_space_may_write(space, block));
+        HV_TRY(hv_blocks_write(blocks, block, bytes, shape.page_bytes));
+        hv_space_move(space, page->block, block);
+        *page = (hv_map_page){hv_map_checksum(&shape, at, bytes), block, true};
     }
+    root->block = top->block;
+    root->checksum = top->checksum;
     return HOPVEC_OK;
 }
 
@@ -143,7 +121,7 @@ typedef struct loader {
     hv_map *previous;
     hv_blocks *blocks;
     hv_block_set *used;
-    tree_shape shape;
+    hv_map_shape shape;
     unsigned parity;
     uint32_t entries;
     uint32_t highest_block;
@@ -151,31 +129,22 @@ typedef struct loader {
 
 static hopvec_status claim(loader *load, uint32_t block)
 {
-    if (block == 0 || block > load->highest_block || hv_block_set_has(load->used, block))
-        return HV_FAIL(HOPVEC_CORRUPT,
-                       "%s: the block map names block %" PRIu32 " of %" PRIu32
-                       ", which does not exist or is used twice",
-                       load->blocks->name, block, load->highest_block);
-    hv_block_set_add(load->used, block);
-    return HOPVEC_OK;
+    return hv_map_claim(load->blocks, load->used, block, load->highest_block);
 }
 
 static hopvec_status fetch_page(loader *load, unsigned level, size_t page, uint8_t *bytes)
 {
     const hv_map_page *wanted = &load->map->levels[level].items[page];
+    hv_map_place at = {load->parity, level, page};
     HV_TRY(claim(load, wanted->block));
     if (level == 0 && load->previous && page < load->previous->levels[0].count) {
         const hv_map_page *known = &load->previous->levels[0].items[page];
         if (known->stored && known->block == wanted->block && known->checksum == wanted->checksum) {
-            encode_page(load->previous, &load->shape, 0, page, bytes);
+            encode_page(load->previous, &load->shape, at, bytes);
             return HOPVEC_OK;
         }
     }
-    HV_TRY(hv_blocks_read(load->blocks, wanted->block, bytes, load->shape.page_bytes));
-    if (checksum_of(bytes, &load->shape, load->parity, level, page) != wanted->checksum)
-        return HV_FAIL(HOPVEC_CORRUPT, "%s: the block map's page in block %" PRIu32 " is damaged",
-                       load->blocks->name, wanted->block);
-    return HOPVEC_OK;
+    return hv_map_read_page(load->blocks, &load->shape, at, *wanted, bytes);
 }
 
 static hopvec_status decode_leaf(loader *load, size_t page, const uint8_t *bytes)
@@ -183,12 +152,11 @@ static hopvec_status decode_leaf(loader *load, size_t page, const uint8_t *bytes
     size_t first = page * load->shape.leaf_entries;
     _Atomic uint32_t *entries = hv_map_entry(load->map, first);
     for (size_t nth = 0; nth < load->shape.leaf_entries; nth++) {
-        uint32_t block = hv_load32(bytes + nth * ENTRY_BYTES);
+        uint32_t block = hv_load32(bytes + nth * HV_MAP_ENTRY_BYTES);
         if (block == 0)
             continue;
         if (first + nth >= load->entries)
-            return HV_FAIL(HOPVEC_CORRUPT, "%s: the block map has an entry past its end",
-                           load->blocks->name);
+            return hv_map_fail_past_end(load->blocks);
         HV_TRY(claim(load, block));
         atomic_store_explicit(&entries[nth], block, memory_order_relaxed);
     }
@@ -197,18 +165,15 @@ static hopvec_status decode_leaf(loader *load, size_t page, const uint8_t *bytes
 
 static void decode_branch(loader *load, unsigned level, size_t page, const uint8_t *bytes)
 {
-    const tree_shape *shape = &load->shape;
-    size_t first = page * shape->fan_out;
-    for (size_t nth = 0; nth < shape->fan_out && first + nth < shape->pages[level - 1]; nth++) {
-        const uint8_t *child = bytes + nth * CHILD_BYTES;
-        load->map->levels[level - 1].items[first + nth] =
-            (hv_map_page){hv_load64(child + 8), hv_load32(child), true};
-    }
+    size_t count = hv_map_children(&load->shape, (hv_map_place){load->parity, level, page});
+    hv_map_page *children = &load->map->levels[level - 1].items[page * load->shape.fan_out];
+    for (size_t nth = 0; nth < count; nth++)
+        children[nth] = hv_map_child(bytes, nth);
 }
 
 static hopvec_status load_page(loader *load, unsigned level, size_t page)
 {
-    uint8_t bytes[MAX_PAGE_BYTES];
+    uint8_t bytes[HV_MAP_PAGE_BYTES];
     HV_TRY(fetch_page(load, level, page, bytes));
     if (level == 0)
         return decode_leaf(load, page, bytes);
@@ -225,14 +190,13 @@ static hopvec_status load_map(const hv_map_source *source, unsigned parity, hv_m
                    .previous = source->previous ? &source->previous[parity] : NULL,
                    .blocks = blocks,
                    .used = used,
-                   .shape = shape_of(blocks, root->entries),
+                   .shape = hv_map_shape_of(blocks, root->entries),
                    .parity = parity,
                    .entries = root->entries,
                    .highest_block = source->highest_block};
     if (load.shape.height == 0)
         return HOPVEC_OK;
-    if (load.shape.pages[0] > source->highest_block)
-        return HV_FAIL(HOPVEC_CORRUPT, "%s: the block map is larger than the file", blocks->name);
+    HV_TRY(hv_map_check_size(blocks, &load.shape, source->highest_block));
     HV_TRY(hv_map_reserve(map, blocks, root->entries));
     map->levels[load.shape.height - 1].items[0] = (hv_map_page){root->checksum, root->block, true};
     for (unsigned level = load.shape.height; level-- > 0;) {
@@ -247,7 +211,7 @@ static hopvec_status load_map(const hv_map_source *source, unsigned parity, hv_m
             hv_report_finding(source->findings, NULL);
         }
     }
-    atomic_store(&map->entries, root->entries);
+    atomic_store_explicit(&map->entries, root->entries, memory_order_relaxed);
     return HOPVEC_OK;
 }
 

@@ -6,18 +6,7 @@
 
 #include "base/chunks.h"
 #include "base/report.h"
-#include "store/blocks.h"
-#include "store/header.h"
-#include "store/space.h"
-
-#define HV_MAP_CHUNK 1024 /* Entries in a chunk, and the most in a page. */
-#define HV_MAP_LEVELS 8   /* Enough for the smallest pages: 64 * 16^7 > 2^32. */
-
-typedef struct hv_map_page {
-    uint64_t checksum;
-    uint32_t block;
-    bool stored; /* That block holds it as it is now. */
-} hv_map_page;
+#include "store/map_tree.h"
 
 typedef HV_ARRAY(hv_map_page) hv_map_level;
 
@@ -31,6 +20,12 @@ static inline _Atomic uint32_t *hv_map_entry(const hv_map *map, size_t entry)
 {
     return (_Atomic uint32_t *)hv_chunk_at(&map->chunks, entry / HV_MAP_CHUNK) +
            entry % HV_MAP_CHUNK;
+}
+
+/* For the thread that changes it. */
+static inline uint32_t hv_map_entries(const hv_map *map)
+{
+    return atomic_load_explicit(&map->entries, memory_order_relaxed);
 }
 
 /* The entry's block, or 0. */

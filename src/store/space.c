@@ -139,7 +139,7 @@ void hv_space_move(hv_space *space, uint32_t old, uint32_t block)
     if (old == block)
         return;
     if (old) {
-        space->current.items[old / 64] &= ~((uint64_t)1 << old % 64);
+        hv_block_set_remove(&space->current, old);
         if (!hv_block_set_has(&space->committed, old) && old / 64 < space->first_word)
             space->first_word = old / 64;
     }
@@ -165,6 +165,12 @@ void hv_space_advance(hv_space *space, hv_block_set *next, const hv_older *forme
     else
         hv_block_set_free(&space->committed, space->memory);
     space->committed = *next;
+    space->frozen = false;
+    hv_space_rewind(space);
+}
+
+void hv_space_rewind(hv_space *space)
+{
     space->first_word = 0;
     space->until_look = 0;
 }
@@ -172,6 +178,7 @@ void hv_space_advance(hv_space *space, hv_block_set *next, const hv_older *forme
 void hv_space_freeze(hv_space *space, hv_block_set *next)
 {
     unite(&space->committed, next, space->memory);
+    space->frozen = true;
 }
 
 uint32_t hv_space_needed(hv_space *space)

@@ -23,7 +23,8 @@ typedef struct hv_space {
     hv_memory *memory;
     const hv_lock *lock;
     hv_block_set committed;
-    hv_block_set current;
+    hv_block_set current;        /* Those that the maps name; the only part that a reader has. */
+    bool frozen;                 /* `committed` also has those of a commit that failed. */
     hv_hold holds[HV_MAX_HOLDS]; /* Oldest first. */
     unsigned hold_count;
     unsigned until_look; /* Blocks to hand out before looking for departed readers again. */
@@ -43,6 +44,11 @@ static inline bool hv_block_set_has(const hv_block_set *set, uint32_t block)
 static inline void hv_block_set_add(hv_block_set *set, uint32_t block)
 {
     set->items[block / 64] |= (uint64_t)1 << block % 64;
+}
+
+static inline void hv_block_set_remove(hv_block_set *set, uint32_t block)
+{
+    set->items[block / 64] &= ~((uint64_t)1 << block % 64);
 }
 
 /* Adds every block up to `highest`. */
@@ -73,6 +79,9 @@ void hv_space_advance(hv_space *space, hv_block_set *next, const hv_older *forme
 
 /* After a commit that may or may not have happened, both outcomes keep their blocks. */
 void hv_space_freeze(hv_space *space, hv_block_set *next);
+
+/* Any block may have become free. */
+void hv_space_rewind(hv_space *space);
 
 /* The highest block that anyone needs, once the transaction is discarded. */
 uint32_t hv_space_needed(hv_space *space);

@@ -75,7 +75,7 @@ static void link_to_a_doomed_node(hopvec_index *index)
     uint32_t node = hv_nodes_find_owner(&index->graph.nodes, 7);
     require_ok(hopvec_remove(index, 7, NULL));
     require_ok(hv_become_writer(index));
-    hv_nodes_doom_the_dead(&index->graph.nodes);
+    hv_nodes_doom_the_dead(&index->graph.nodes, SIZE_MAX);
     link_to(index, node);
 }
 

@@ -57,7 +57,7 @@ static void run_model(size_t blob_bytes, unsigned steps)
             *committed = *now;
         } else if (choice < 95) {
             require_versions(readers[nth], &all[nth]);
-            require_ok(hv_file_refresh(readers[nth]));
+            require_ok(hv_file_refresh(readers[nth], NULL, NULL));
             all[nth] = *committed;
         } else {
             require_versions(file, now);
@@ -123,8 +123,8 @@ static void a_commit_costs_its_change_and_two_syncs(void **state)
     require(hv_file_bytes(file) == file_size("file"));
 
     take_call_count(FAULT_READ);
-    require_ok(hv_file_refresh(reader));
-    require(take_call_count(FAULT_READ) == 2 + 2 * 11 + 1); /* Headers, branches and one leaf. */
+    require_ok(hv_file_refresh(reader, NULL, NULL));
+    require(take_call_count(FAULT_READ) == 2 + 3); /* Headers, and that path. */
     require(get_blob(reader, 7777) == 100);
     hv_file_close(reader);
     hv_file_close(file);

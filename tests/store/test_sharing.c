@@ -75,7 +75,7 @@ static void a_reader_keeps_its_commit_and_costs_one_copy(void **state)
         child_send(&process, 0);
         uint64_t newest = child_await(&process);
         require(common_version(reader, LAST) == 1);
-        require_ok(hv_file_refresh(reader));
+        require_ok(hv_file_refresh(reader, NULL, NULL));
         require(common_version(reader, LAST) == newest);
         child_exit();
     }
@@ -154,19 +154,19 @@ static void a_forked_reader_keeps_its_commit_when_its_parent_moves_on(void **sta
     child process;
     if (child_start(&process)) {
         if (hv_lock_is_portable()) /* There a child inherits no lock, and must take its own. */
-            require_ok(hv_file_refresh(reader));
+            require_ok(hv_file_refresh(reader, NULL, NULL));
         hv_file_close(writer);
         child_send(&process, 0);
         child_await(&process);
         require(common_version(reader, LAST) == 1);
-        require_ok(hv_file_refresh(reader));
+        require_ok(hv_file_refresh(reader, NULL, NULL));
         require(common_version(reader, LAST) == 6);
         child_exit();
     }
     child_await(&process);
     for (uint32_t version = 2; version <= 6; version++) {
         commit_version(writer, LAST, version);
-        require_ok(hv_file_refresh(reader));
+        require_ok(hv_file_refresh(reader, NULL, NULL));
     }
     child_send(&process, 0);
     child_join(&process);
@@ -197,7 +197,7 @@ static void readers_and_writers_race_without_harm(void **state)
         hv_file *reader = open_blobs("file", true);
         child_send(&readers[nth], 0);
         for (uint32_t seen = 1; seen < versions;) {
-            require_ok(hv_file_refresh(reader));
+            require_ok(hv_file_refresh(reader, NULL, NULL));
             require(get_blob(reader, 0) >= seen);
             seen = common_version(reader, LAST);
             if (try_open_blobs("file", false) != HOPVEC_BUSY)
@@ -232,7 +232,7 @@ static void replacing_survives_links_and_chdir_and_keeps_permissions(void **stat
     require(chdir("elsewhere") == 0);
     writer = replace(writer, 2);
     require(common_version(reader, LAST) == 1);
-    require_ok(hv_file_refresh(reader));
+    require_ok(hv_file_refresh(reader, NULL, NULL));
     require(common_version(reader, LAST) == 2);
     require(count_files(".") == 0 && chdir("..") == 0 && count_files("real") == 1);
 
@@ -245,9 +245,9 @@ static void replacing_survives_links_and_chdir_and_keeps_permissions(void **stat
     commit_version(other, LAST, 9);
     hv_file_close(other);
     require(unlink("file") == 0);
-    require_ok(hv_file_refresh(reader));
+    require_ok(hv_file_refresh(reader, NULL, NULL));
     require(common_version(reader, LAST) == 2 && symlink("other", "file") == 0);
-    require_ok(hv_file_refresh(reader));
+    require_ok(hv_file_refresh(reader, NULL, NULL));
     require(common_version(reader, LAST) == 9);
     hv_file_close(reader);
     hv_file_close(writer);
@@ -317,7 +317,7 @@ static void a_reader_needs_no_right_to_write(void **state)
     take_call_count(FAULT_WRITE);
     take_call_count(FAULT_SYNC);
     hv_file *reader = open_blobs("file", true);
-    require_ok(hv_file_refresh(reader));
+    require_ok(hv_file_refresh(reader, NULL, NULL));
     require(common_version(reader, LAST) == 1 && count_files(".") == 1);
     require((fcntl(next_descriptor() - 1, F_GETFL) & O_ACCMODE) == O_RDONLY);
     hv_file_close(reader);

@@ -19,21 +19,24 @@ static hopvec_status check_links(const hv_graph *graph, uint32_t node, const hv_
 {
     const hv_nodes *nodes = &graph->nodes;
     const hv_node *entry = hv_node_at(nodes, node);
-    bool swept = graph->sweep.running && node < graph->sweep.position && entry->state != HV_DOOMED;
+    bool doomed = hv_state_relaxed(nodes, node) == HV_DOOMED;
+    bool swept = graph->sweep.running && node < graph->sweep.position;
     unsigned children = 0;
     HV_EACH_POSITION (position, ~record->occupied)
         if (record->links[position])
             return FAULT("node %u has a link in a position that is not in use", node);
     HV_EACH_POSITION (position, record->occupied) {
         uint32_t other = record->links[position];
-        const hv_node *target = hv_node_at(nodes, other);
+        hv_node_state state = hv_state_relaxed(nodes, other);
         if (other == node || hv_position_of(record, other) != position)
             return FAULT("node %u links to node %u twice, or to itself", node, other);
-        if (!hv_has_record(nodes, other) || (swept && target->state == HV_DOOMED))
+        if (doomed) /* G1 */
+            continue;
+        if (!hv_state_has_record(state) || (swept && state == HV_DOOMED))
             return FAULT("node %u links to node %u, which has been given up", node, other);
-        if (target->level != entry->level)
+        if (hv_level(nodes, other) != hv_level(nodes, node))
             return FAULT("node %u links to node %u, which is on another level", node, other);
-        children += target->state == HV_LIVE && target->parent == node;
+        children += state == HV_LIVE && hv_parent(nodes, other) == node;
     }
     if (children != entry->children)
         return FAULT("node %u has %u children, but links to %u", node, entry->children, children);
@@ -42,14 +45,14 @@ static hopvec_status check_links(const hv_graph *graph, uint32_t node, const hv_
 
 static bool is_live_on(const hv_graph *graph, uint32_t node, unsigned level)
 {
-    return node != HV_NONE && hv_state(&graph->nodes, node) == HV_LIVE &&
-           hv_node_at(&graph->nodes, node)->level == level;
+    return node != HV_NONE && hv_state_relaxed(&graph->nodes, node) == HV_LIVE &&
+           hv_level(&graph->nodes, node) == level;
 }
 
 static hopvec_status check_levels(hv_operation *op, uint32_t node, const hv_record *record)
 {
     const hv_graph *graph = op->graph;
-    unsigned level = hv_node_at(&graph->nodes, node)->level;
+    unsigned level = hv_level(&graph->nodes, node);
     if ((level ? !is_live_on(graph, record->down, level - 1) : record->down != HV_NONE) ||
         (record->up != HV_NONE && !is_live_on(graph, record->up, level + 1)))
         return FAULT("node %u is not joined to the levels above and below it", node);
@@ -90,7 +93,7 @@ static hopvec_status check_record(checker *check, uint32_t node)
         return hv_fail_lost(graph, node);
     HV_TRY(check_links(graph, node, check->record));
     HV_TRY(check_numbers(check, node, check->record));
-    if (hv_state(&graph->nodes, node) == HV_LIVE)
+    if (hv_state_relaxed(&graph->nodes, node) == HV_LIVE)
         HV_TRY(check_levels(check->op, node, check->record));
     return HOPVEC_OK;
 }
@@ -99,12 +102,12 @@ static hopvec_status check_record(checker *check, uint32_t node)
 static hopvec_status check_reachable(const hv_graph *graph, uint32_t node, uint8_t *reached)
 {
     uint32_t top = node;
-    for (uint32_t climbed = 0; top != graph->root && !(reached[top / 8] >> top % 8 & 1);) {
-        top = hv_node_at(&graph->nodes, top)->parent;
-        if (!is_live_on(graph, top, 0) || climbed++ > graph->nodes.live_records)
+    for (uint32_t climbed = 0; top != hv_graph_root(graph) && !(reached[top / 8] >> top % 8 & 1);) {
+        top = hv_parent(&graph->nodes, top);
+        if (!is_live_on(graph, top, 0) || climbed++ > hv_live_records(&graph->nodes))
             return FAULT("node %u cannot be reached from the root", node);
     }
-    for (; node != top; node = hv_node_at(&graph->nodes, node)->parent)
+    for (; node != top; node = hv_parent(&graph->nodes, node))
         reached[node / 8] |= (uint8_t)(1u << node % 8);
     return HOPVEC_OK;
 }
@@ -125,8 +128,7 @@ static hopvec_status note_record(checker *check, uint32_t node)
     hopvec_status status = check_record(check, node);
     if (status != HOPVEC_CORRUPT || !hv_is_owner(nodes, node))
         return note(findings, status);
-    for (uint32_t holder = node; holder != HV_NONE;
-         holder = hv_node_at(nodes, holder)->next_alias) {
+    for (uint32_t holder = node; holder != HV_NONE; holder = hv_next_alias(nodes, holder)) {
         uint64_t id = hv_id(nodes, holder);
         if (holder != node)
             hv_set_message("%s: id %llu has the same record as id %llu", check->op->graph->name,
@@ -149,16 +151,16 @@ static hopvec_status check_totals(const hv_graph *graph)
 {
     const hv_nodes *nodes = &graph->nodes;
     uint64_t ids = 0, owners = 0, live = 0, dead = 0;
-    for (uint32_t node = 0; node < nodes->limit; node++) {
+    for (uint32_t node = 0; node < hv_node_limit_relaxed(nodes); node++) {
         ids += hv_owner(nodes, node) != HV_NONE;
         owners += hv_owner(nodes, node) == node;
-        live += hv_state(nodes, node) == HV_LIVE;
-        dead += hv_state(nodes, node) > HV_LIVE;
+        live += hv_state_relaxed(nodes, node) == HV_LIVE;
+        dead += hv_state_relaxed(nodes, node) > HV_LIVE;
     }
-    if (ids != nodes->ids.count || owners != nodes->owners || live != nodes->live_records ||
-        dead != nodes->dead_records)
+    if (ids != hv_id_count(nodes) || owners != nodes->owners || live != hv_live_records(nodes) ||
+        dead != hv_dead_records(nodes))
         return FAULT("the counts of ids and records differ from the node table");
-    if (live && (graph->entry == HV_NONE || !hv_has_record(nodes, graph->entry)))
+    if (live && (hv_graph_entry(graph) == HV_NONE || !hv_has_record(nodes, hv_graph_entry(graph))))
         return FAULT("the graph has no entry point");
     return HOPVEC_OK;
 }
@@ -168,10 +170,10 @@ static hopvec_status check_nodes(checker *check, const hv_progress *progress)
     hv_findings *findings = check->findings;
     const hv_graph *graph = check->op->graph;
     const hv_nodes *nodes = &graph->nodes;
-    for (uint32_t node = 0; node < nodes->limit; node++) {
+    for (uint32_t node = 0; node < hv_node_limit_relaxed(nodes); node++) {
         uint32_t owner = hv_owner(nodes, node);
         if (node % HV_STEPS_PER_REPORT == 0)
-            HV_TRY(hv_report_progress(progress, node, nodes->limit));
+            HV_TRY(hv_report_progress(progress, node, hv_node_limit_relaxed(nodes)));
         if (hv_has_record(nodes, node))
             HV_TRY(note_record(check, node));
         if (owner == node)
@@ -190,7 +192,7 @@ hopvec_status hv_graph_check(hv_operation *op, const hv_progress *progress, hv_f
         .findings = findings,
         .record = hv_allocate(op->memory, 1, graph->layout.bytes),
         .vector = hv_allocate(op->memory, graph->layout.dim, sizeof(float)),
-        .reached = hv_allocate_zeroed(op->memory, graph->nodes.limit / 8 + 1, 1),
+        .reached = hv_allocate_zeroed(op->memory, hv_node_limit_relaxed(&graph->nodes) / 8 + 1, 1),
     };
     hopvec_status status = check.record && check.vector && check.reached
                                ? check_nodes(&check, progress)

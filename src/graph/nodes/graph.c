@@ -10,7 +10,8 @@ hopvec_status hv_graph_init(hv_graph *graph, hopvec_cache *cache, hv_mutex *writ
                             const hv_source *source)
 {
     size_t record_bytes = graph->layout.bytes;
-    graph->entry = graph->root = HV_NONE;
+    atomic_init(&graph->entry, HV_NONE);
+    atomic_init(&graph->root, HV_NONE);
     graph->stamp = hv_unique();
     HV_TRY(hv_nodes_init(&graph->nodes, graph->memory, writer, hv_entries_per_page(record_bytes)));
     if (graph->layout.bits)
@@ -43,32 +44,40 @@ hopvec_status hv_graph_keep_room(hv_graph *graph, size_t vectors)
                                           hv_min(extra, HV_MAX_EXTRA_FRAMES));
 }
 
+static uint32_t own_entry(const hv_graph *graph)
+{
+    return atomic_load_explicit(&graph->entry, memory_order_relaxed);
+}
+
+static void set_entry(hv_graph *graph, uint32_t node)
+{
+    atomic_store_explicit(&graph->entry, node, memory_order_release);
+}
+
 /* A live node takes over from a dead one of the same level. */
 void hv_graph_offer_entry(hv_graph *graph, uint32_t node)
 {
     const hv_nodes *nodes = &graph->nodes;
-    uint32_t entry = graph->entry;
+    uint32_t entry = own_entry(graph);
     if (nodes->owners == 1 || entry == HV_NONE ||
         hv_level(nodes, node) + !hv_is_live(nodes, entry) > hv_level(nodes, entry))
-        graph->entry = node;
+        set_entry(graph, node);
 }
 
 void hv_graph_renew_entry(hv_graph *graph)
 {
     const hv_nodes *nodes = &graph->nodes;
-    if (graph->entry == HV_NONE || hv_is_live(nodes, graph->entry))
+    if (own_entry(graph) == HV_NONE || hv_is_live(nodes, own_entry(graph)))
         return;
     uint32_t highest = HV_NONE;
-    for (uint32_t node = 0; node < nodes->limit; node++)
-        if (hv_is_live(nodes, node) &&
-            (highest == HV_NONE || hv_level(nodes, node) > hv_level(nodes, highest)))
-            highest = node;
-    graph->entry = highest;
+    for (unsigned level = HV_MAX_LEVEL + 1; highest == HV_NONE && level--;)
+        highest = hv_nodes_next(nodes, 0, (unsigned)HV_KIND_OWNER << level);
+    set_entry(graph, highest);
 }
 
 void hv_graph_note_reuse(hv_graph *graph)
 {
-    graph->reuses++;
+    atomic_fetch_add_explicit(&graph->reuses, 1, memory_order_release);
 }
 
 void hv_graph_note_flush(hv_graph *graph)
@@ -79,29 +88,21 @@ void hv_graph_note_flush(hv_graph *graph)
 
 void hv_graph_note_reload(hv_graph *graph)
 {
-    graph->reloads++;
+    atomic_fetch_add_explicit(&graph->reloads, 1, memory_order_relaxed);
     hv_graph_note_reuse(graph);
-}
-
-static bool has_doomed_node(const hv_nodes *nodes)
-{
-    for (uint32_t node = 0; nodes->dead_records && node < nodes->limit; node++)
-        if (hv_state(nodes, node) == HV_DOOMED)
-            return true;
-    return false;
 }
 
 hopvec_status hv_graph_restore(hv_graph *graph, uint32_t entry, uint32_t root,
                                uint32_t sweep_position)
 {
     const hv_nodes *nodes = &graph->nodes;
-    bool has_root = root == HV_NONE ? !nodes->live_records : hv_is_owner(nodes, root);
-    bool has_entry = entry == HV_NONE ? !nodes->live_records : hv_has_record(nodes, entry);
+    bool has_root = root == HV_NONE ? !hv_live_records(nodes) : hv_is_owner(nodes, root);
+    bool has_entry = entry == HV_NONE ? !hv_live_records(nodes) : hv_has_record(nodes, entry);
     if (!has_root || !has_entry)
         return HV_FAIL(HOPVEC_CORRUPT, "%s: the graph has no entry point", graph->name);
-    graph->entry = entry;
-    graph->root = root;
-    graph->sweep.running = has_doomed_node(nodes);
+    atomic_store_explicit(&graph->entry, entry, memory_order_relaxed);
+    atomic_store_explicit(&graph->root, root, memory_order_relaxed);
+    graph->sweep.running = hv_nodes_next(nodes, 0, HV_KIND_DOOMED) != HV_NONE;
     graph->sweep.position = sweep_position;
     graph->stamp = hv_unique();
     return HOPVEC_OK;
@@ -117,5 +118,5 @@ void hv_graph_trim(hv_graph *graph)
 {
     hv_graph_note_reload(graph);
     hv_nodes_trim(&graph->nodes);
-    hv_pool_trim(&graph->pool, graph->nodes.limit);
+    hv_pool_trim(&graph->pool, hv_node_limit_relaxed(&graph->nodes));
 }

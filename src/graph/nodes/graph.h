@@ -9,7 +9,7 @@
  * G2  The owners form a tree from `root`: each has a parent that links to it, and that link is
  *     never dropped. So every vector can be reached.
  * G3  No link is made to a doomed node, so one sweep over all records frees them. (An insert does
- *     link to its own nodes while they are still dead, but no sweep begins meanwhile.) */
+ *     link to its own nodes while they are still dead, but no sweep takes a step meanwhile.) */
 #ifndef HOPVEC_GRAPH_NODES_GRAPH_H
 #define HOPVEC_GRAPH_NODES_GRAPH_H
 
@@ -45,7 +45,7 @@ typedef struct hv_graph {
 
     struct {
         bool running;
-        uint32_t position; /* The next node to repair. */
+        uint32_t position; /* The next node to repair. While it is 0, more may be doomed. */
     } sweep;               /* update/sweep.c's. */
     struct {
         _Atomic uint64_t count;

@@ -1,10 +1,96 @@
-/* Linear probing, at most three quarters full. */
+/* Linear hashing (Litwin, VLDB 1980) with chains: it grows by splitting one bucket at a time, so no
+ * add rehashes more than a few ids. */
 #include "graph/nodes/id_map.h"
 
 #include "base/hash.h"
 #include "os/thread.h"
 
-#include <string.h>
+/* A bucket, or a node's place in its chain: the next node + 1, or 0. */
+typedef _Atomic uint32_t chain_link;
+
+static chain_link *head_of(const hv_id_map *map, uint32_t bucket)
+{
+    hv_entry_chunk *chunk = hv_chunk_at(map->entries, bucket / HV_BUCKETS_PER_CHUNK);
+    return &chunk->buckets[bucket % HV_BUCKETS_PER_CHUNK];
+}
+
+static chain_link *link_after(const hv_id_map *map, uint32_t node)
+{
+    hv_entry_chunk *chunk = hv_chunk_at(map->entries, node / HV_ENTRIES_PER_CHUNK);
+    return &chunk->next_in_bucket[node % HV_ENTRIES_PER_CHUNK];
+}
+
+static uint32_t follow(const chain_link *link)
+{
+    return atomic_load_explicit(link, memory_order_relaxed) - 1; /* 0 wraps to HV_NONE. */
+}
+
+static void point(chain_link *link, uint32_t node)
+{
+    atomic_store_explicit(link, node + 1, memory_order_relaxed);
+}
+
+static uint64_t id_of(const hv_id_map *map, uint32_t node)
+{
+    return atomic_load_explicit(&hv_entry_at(map->entries, node)->id, memory_order_relaxed);
+}
+
+/* The least run of ones that is no less than `bucket`. */
+static uint32_t mask_up_to(uint32_t bucket)
+{
+    for (unsigned shift = 1; shift < 32; shift *= 2)
+        bucket |= bucket >> shift;
+    return bucket;
+}
+
+static chain_link *head_for(const hv_id_map *map, uint64_t id, uint32_t bucket_count)
+{
+    uint32_t mask = mask_up_to(bucket_count - 1);
+    uint32_t bucket = (uint32_t)hv_mix(id ^ map->salt) & mask;
+    return head_of(map, bucket < bucket_count ? bucket : bucket & mask >> 1);
+}
+
+uint32_t hv_id_map_find(const hv_id_map *map, uint64_t id, uint32_t limit)
+{
+    uint32_t bucket_count = atomic_load_explicit(&map->bucket_count, memory_order_acquire);
+    uint32_t node = bucket_count ? follow(head_for(map, id, bucket_count)) : HV_NONE;
+    for (uint32_t steps = 0; node < limit && steps < limit; steps++) {
+        if (id_of(map, node) == id)
+            return node;
+        node = follow(link_after(map, node));
+    }
+    return HV_NONE;
+}
+
+/* ---- For the writer -------------------------------------------------------------------------- */
+
+static uint32_t buckets_in_use(const hv_id_map *map)
+{
+    return atomic_load_explicit(&map->bucket_count, memory_order_relaxed);
+}
+
+/* The release brings a reader the chunks that hold them. */
+static void use_buckets(hv_id_map *map, uint32_t count)
+{
+    atomic_store_explicit(&map->bucket_count, count, memory_order_release);
+}
+
+/* No more than the chunks of that many entries have. */
+static uint32_t buckets_for(uint64_t count)
+{
+    return (uint32_t)((count * HV_BUCKETS_PER_CHUNK + HV_ENTRIES_PER_CHUNK - 1) /
+                      HV_ENTRIES_PER_CHUNK);
+}
+
+static uint64_t ids_in(const hv_id_map *map)
+{
+    return atomic_load_explicit(&map->count, memory_order_relaxed);
+}
+
+static void set_count(hv_id_map *map, uint64_t count)
+{
+    atomic_store_explicit(&map->count, count, memory_order_relaxed);
+}
 
 void hv_id_map_init(hv_id_map *map, const hv_chunks *entries)
 {
@@ -14,109 +100,53 @@ void hv_id_map_init(hv_id_map *map, const hv_chunks *entries)
 
 void hv_id_map_clear(hv_id_map *map)
 {
-    if (map->buckets)
-        memset(map->buckets, 0, map->bucket_count * sizeof *map->buckets);
-    map->count = 0;
+    for (uint32_t bucket = buckets_in_use(map); bucket--;)
+        point(head_of(map, bucket), HV_NONE);
+    use_buckets(map, 0);
+    set_count(map, 0);
 }
 
-void hv_id_map_free(hv_id_map *map, hv_memory *memory)
+void hv_id_map_expect(hv_id_map *map, size_t count)
 {
-    hv_release(memory, map->buckets);
-    map->buckets = NULL;
-    map->bucket_count = 0;
-    map->count = 0;
+    if (ids_in(map) == 0)
+        use_buckets(map, buckets_for(count));
 }
 
-static uint64_t id_in(const hv_id_map *map, uint32_t bucket_value)
+static void chain(hv_id_map *map, uint32_t node)
 {
-    return hv_entry_at(map->entries, bucket_value - 1)->id;
+    chain_link *head = head_for(map, id_of(map, node), buckets_in_use(map));
+    point(link_after(map, node), follow(head));
+    point(head, node);
 }
 
-static size_t home_bucket(const hv_id_map *map, uint64_t id, size_t bucket_count)
+/* Adds a bucket, which takes its share of the one whose number lacks only its highest bit. */
+static void split(hv_id_map *map)
 {
-    return (size_t)((hv_mix(id ^ map->salt) >> 32) * bucket_count >> 32);
-}
-
-static size_t after(size_t bucket, size_t bucket_count)
-{
-    return bucket + 1 == bucket_count ? 0 : bucket + 1;
-}
-
-static void place(const hv_id_map *map, uint32_t *buckets, size_t bucket_count, uint32_t value)
-{
-    size_t bucket = home_bucket(map, id_in(map, value), bucket_count);
-    while (buckets[bucket])
-        bucket = after(bucket, bucket_count);
-    buckets[bucket] = value;
-}
-
-/* A little over half full. It lies outside the cache's budget, so it grows by less than double. */
-static hopvec_status resize(hv_id_map *map, hv_memory *memory, pthread_mutex_t *lock, size_t count)
-{
-    size_t bucket_count = count * 15 / 8 + 16;
-    uint32_t *buckets = hv_allocate_zeroed(memory, bucket_count, sizeof *buckets);
-    if (!buckets)
-        return HOPVEC_NO_MEMORY;
-    uint32_t *old = map->buckets;
-    for (size_t bucket = 0; bucket < map->bucket_count; bucket++)
-        if (old[bucket])
-            place(map, buckets, bucket_count, old[bucket]);
-    pthread_mutex_lock(lock);
-    map->buckets = buckets;
-    map->bucket_count = bucket_count;
-    pthread_mutex_unlock(lock);
-    hv_release(memory, old);
-    return HOPVEC_OK;
-}
-
-hopvec_status hv_id_map_reserve(hv_id_map *map, hv_memory *memory, pthread_mutex_t *lock,
-                                size_t count)
-{
-    return count * 4 < map->bucket_count * 3 ? HOPVEC_OK : resize(map, memory, lock, count);
-}
-
-void hv_id_map_trim(hv_id_map *map, hv_memory *memory, pthread_mutex_t *lock)
-{
-    if (map->count < map->bucket_count / 4)
-        (void)resize(map, memory, lock, map->count); /* A larger one serves as well. */
-}
-
-/* The bucket that holds `id`, or the empty one where the search for it ends. */
-static size_t bucket_of(const hv_id_map *map, uint64_t id)
-{
-    size_t bucket = home_bucket(map, id, map->bucket_count);
-    while (map->buckets[bucket] && id_in(map, map->buckets[bucket]) != id)
-        bucket = after(bucket, map->bucket_count);
-    return bucket;
-}
-
-uint32_t hv_id_map_find(const hv_id_map *map, uint64_t id)
-{
-    return map->bucket_count ? map->buckets[bucket_of(map, id)] - 1 : HV_NONE;
+    uint32_t added = buckets_in_use(map);
+    chain_link *head = head_of(map, added & mask_up_to(added) >> 1);
+    uint32_t node = follow(head);
+    point(head, HV_NONE);
+    use_buckets(map, added + 1);
+    while (node != HV_NONE) {
+        uint32_t next = follow(link_after(map, node));
+        chain(map, node);
+        node = next;
+    }
 }
 
 void hv_id_map_add(hv_id_map *map, uint32_t node)
 {
-    place(map, map->buckets, map->bucket_count, node + 1);
-    map->count++;
+    set_count(map, ids_in(map) + 1);
+    if (buckets_in_use(map) < buckets_for(ids_in(map)))
+        split(map);
+    chain(map, node);
 }
 
-/* Closes the gap by moving later entries back, so that the map needs no tombstones. */
-void hv_id_map_remove(hv_id_map *map, uint64_t id)
+void hv_id_map_remove(hv_id_map *map, uint32_t node)
 {
-    size_t count = map->bucket_count, gap = bucket_of(map, id);
-    for (size_t at = after(gap, count); map->buckets[at]; at = after(at, count)) {
-        size_t home = home_bucket(map, id_in(map, map->buckets[at]), count);
-        if ((at + count - home) % count >= (at + count - gap) % count) {
-            map->buckets[gap] = map->buckets[at];
-            gap = at;
-        }
-    }
-    map->buckets[gap] = 0;
-    map->count--;
-}
-
-void hv_id_map_redirect(hv_id_map *map, uint64_t id, uint32_t node)
-{
-    map->buckets[bucket_of(map, id)] = node + 1;
+    chain_link *link = head_for(map, id_of(map, node), buckets_in_use(map));
+    while (follow(link) != node)
+        link = link_after(map, follow(link));
+    point(link, follow(link_after(map, node)));
+    set_count(map, ids_in(map) - 1);
 }

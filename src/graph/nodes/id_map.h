@@ -1,40 +1,35 @@
 /* A hash table from each id to the node or alias that holds it. It stores only node numbers, and
- * reads their ids from the node table's entries. The table's lock guards it. */
+ * reads their ids from the node table's entries. Its buckets and chains lie in the entries' chunks,
+ * so it has room for as many ids as there are entries, and nothing that a reader sees is ever freed
+ * under it. The table's seqlock guards it. */
 #ifndef HOPVEC_GRAPH_NODES_ID_MAP_H
 #define HOPVEC_GRAPH_NODES_ID_MAP_H
 
 #include "graph/nodes/entry.h"
 
-#include <pthread.h>
-
 typedef struct hv_id_map {
     const hv_chunks *entries;
-    uint32_t *buckets; /* Open addressing; node + 1, or 0. */
-    size_t bucket_count;
     uint64_t salt;
+    _Atomic uint32_t bucket_count; /* The others hold 0. */
     _Atomic uint64_t count;
 } hv_id_map;
 
 void hv_id_map_init(hv_id_map *map, const hv_chunks *entries);
 
-/* Both leave it empty and usable. The first keeps the memory. */
+/* Leaves it empty and usable. Nobody else may be using it. */
 void hv_id_map_clear(hv_id_map *map);
-void hv_id_map_free(hv_id_map *map, hv_memory *memory);
 
-/* Writer: makes room for `count` ids; and gives up most of the room that is unused. They take
- * `lock` only to put the new buckets in place. */
-hopvec_status hv_id_map_reserve(hv_id_map *map, hv_memory *memory, pthread_mutex_t *lock,
-                                size_t count);
-void hv_id_map_trim(hv_id_map *map, hv_memory *memory, pthread_mutex_t *lock);
+/* Spares an empty map the steps of growing to `count` ids, for which there are entries. */
+void hv_id_map_expect(hv_id_map *map, size_t count);
 
-/* HV_NONE if it is absent. */
-uint32_t hv_id_map_find(const hv_id_map *map, uint64_t id);
+/* HV_NONE if it is absent. `limit` is the table's. Beside a change the answer may be wrong, but it
+ * comes, and from no entry beyond that limit. */
+uint32_t hv_id_map_find(const hv_id_map *map, uint64_t id, uint32_t limit);
 
-/* The node's id is absent, and there is room. */
+/* The node's id is absent. */
 void hv_id_map_add(hv_id_map *map, uint32_t node);
 
-/* For both, `id` is present. The second is for a node that is about to get that id. */
-void hv_id_map_remove(hv_id_map *map, uint64_t id);
-void hv_id_map_redirect(hv_id_map *map, uint64_t id, uint32_t node);
+/* The node is present, and still has the id with which it was added. */
+void hv_id_map_remove(hv_id_map *map, uint32_t node);
 
 #endif

@@ -1,51 +1,73 @@
 /* The node table: what each node number stands for, and which node holds each id. Only the files
  * named table*.c write to it: this one in memory, and table_pages.c and table_load.c at rest.
  *
- * Any thread reads the atomic fields of an entry without a lock, and takes `lock` for the id map
- * and the chains of aliases. A node's id and state belong to its record for as long as that is
- * pinned, since reusing the number takes the latch.
+ * Any thread reads the atomic fields of an entry without a lock. It reads the id map and the chains
+ * of aliases under a seqlock, and takes `lock` only if they changed meanwhile. A node's id and
+ * state belong to its record for as long as that is pinned, since reusing the number takes the
+ * latch.
  *
  * Invariants:
  * N1  Only the holder of the index's writer lock changes the table.
  * N2  States change only as entry.h draws them, and the counts follow the states.
  * N3  Ids change only between hv_nodes_begin_id_change() and hv_nodes_end_id_change(), so whoever
- *     takes the lock sees each id once, with its old vector or with its new one. */
+ *     takes the lock, or passes the seqlock, sees each id once, with its old vector or its new. */
 #ifndef HOPVEC_GRAPH_NODES_TABLE_H
 #define HOPVEC_GRAPH_NODES_TABLE_H
 
 #include "base/array.h"
+#include "base/marks.h"
 #include "graph/nodes/id_map.h"
 #include "graph/nodes/move_log.h"
 #include "os/mutex.h"
 
 /* What the table knows of one of the pages in which it rests. */
 typedef struct hv_page {
-    uint64_t checksum; /* As last read or written. */
-    bool dirty;        /* Its entries have changed since. */
-    bool suspect;      /* Written since the last load, so a rollback is likely to undo it. */
+    uint64_t checksum;                   /* As last read or written. */
+    uint32_t more_suspect, less_suspect; /* Its neighbours in that order; equal to 0 if in none. */
 } hv_page;
+
+/* The kinds of node that the writer can find without a pass over the table, as bits of a mask. */
+enum {
+    HV_KIND_OWNER = 1, /* Shifted by a level, the live nodes on that level. */
+    HV_KIND_LIVE = (HV_KIND_OWNER << (HV_MAX_LEVEL + 1)) - 1,
+    HV_KIND_DEAD = HV_KIND_LIVE + 1,
+    HV_KIND_DOOMED = HV_KIND_DEAD << 1,
+    HV_KIND_FREE = HV_KIND_DEAD << 2, /* And not taken. */
+    HV_KIND_DETACHED = HV_KIND_DEAD << 3
+};
+
+/* A change of state reads this many entries, and their mask takes a bit a node. */
+#define HV_NODES_PER_GROUP 16
 
 typedef HV_ARRAY(uint64_t) hv_ids;
 
 typedef struct hv_nodes {
+    /* Every hop reads this line, and the writer seldom writes it. */
     hv_chunks entries;
-    _Atomic uint32_t limit; /* Every node number is below it. */
-    uint32_t first_free;
     hv_memory *memory;
     const hv_mutex *writer;
-
-    HV_ARRAY(hv_page) pages;
     size_t per_page;
-    atomic_bool changed; /* The store lacks something: an entry, a record or the metadata. */
 
-    pthread_mutex_t lock;
+    /* Searches read these, and each add or remove writes them. */
+    _Alignas(HV_ALIGNMENT) _Atomic uint32_t limit; /* Every node number is below it. */
+    _Atomic uint32_t live_records;
+    _Atomic uint32_t dead_records; /* The doomed included. */
+    _Atomic uint64_t version;      /* Odd while ids change. */
     hv_id_map ids;
-    _Atomic uint64_t version; /* Odd while ids change. */
     hv_move_log moves;
 
-    _Alignas(HV_ALIGNMENT) _Atomic uint32_t live_records;
-    _Atomic uint32_t dead_records; /* The doomed included. */
+    _Alignas(HV_ALIGNMENT) pthread_mutex_t lock;
     uint32_t owners;
+    uint32_t children; /* Of all of them. */
+    hv_marks kinds;    /* For each group, those of its nodes. */
+
+    HV_ARRAY(hv_page) pages;
+    hv_marks dirty_pages; /* Their entries have changed since they were read or written. */
+    uint64_t page_sum;    /* Of the pages' checksums. */
+    /* The pages that have a checksum are listed by how likely the store is to have another version
+     * of them: a rollback undoes the latest writes, and a file tells what a commit changed. */
+    uint32_t most_suspect;
+    atomic_bool changed; /* The store lacks something: an entry, a record or the metadata. */
 } hv_nodes;
 
 /* ---- Its life ---- */
@@ -161,10 +183,20 @@ static inline uint32_t hv_owner(const hv_nodes *nodes, uint32_t node)
     return atomic_load_explicit(&hv_node_at(nodes, node)->owner, memory_order_acquire);
 }
 
+/* These two order nothing, so only the writer may go on to the node that they give. */
+static inline uint32_t hv_parent(const hv_nodes *nodes, uint32_t node)
+{
+    return atomic_load_explicit(&hv_node_at(nodes, node)->parent, memory_order_relaxed);
+}
+
+static inline uint32_t hv_next_alias(const hv_nodes *nodes, uint32_t node)
+{
+    return atomic_load_explicit(&hv_node_at(nodes, node)->next_alias, memory_order_relaxed);
+}
+
 static inline bool hv_has_aliases(const hv_nodes *nodes, uint32_t owner)
 {
-    return atomic_load_explicit(&hv_node_at(nodes, owner)->next_alias, memory_order_relaxed) !=
-           HV_NONE;
+    return hv_next_alias(nodes, owner) != HV_NONE;
 }
 
 /* Whether the id of an owner or an alias is the only one that its vector has. */
@@ -176,25 +208,29 @@ static inline bool hv_is_sole_id(const hv_nodes *nodes, uint32_t node)
 /* The positions of a record whose links lead to live nodes. It orders nothing. */
 uint32_t hv_live_links(const hv_nodes *nodes, const hv_record *record);
 
-/* These take the lock. Without it `ids.count` dips for a moment during a replace. */
+/* These three write nothing shared, unless they meet a change of ids: then they wait for it. */
 uint64_t hv_nodes_count_ids(hv_nodes *nodes);
 uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id); /* HV_NONE if it is absent. */
 
-/* Takes the lock: sets `ids` to at most `most` ids of the vector that had `id` at `owner`. If that
+/* Sets `ids` to at most `most` ids of the vector that had `id` at `owner`. If that
  * has changed meanwhile, it gives just `id`. */
 hopvec_status hv_nodes_ids_of(hv_nodes *nodes, uint32_t owner, uint64_t id, size_t most,
                               hv_memory *memory, hv_ids *ids);
 
 /* ---- Changing nodes; for the writer. Only the first two can fail. ---- */
 
-/* Provide entries for this many nodes, and room for this many ids. */
+/* Provide entries for this many nodes, and room for this many ids, which comes with entries. */
 hopvec_status hv_nodes_reserve(hv_nodes *nodes, size_t count);
 hopvec_status hv_nodes_reserve_ids(hv_nodes *nodes, size_t count);
 
 /* The owner or alias that holds `id`, or HV_NONE. */
 uint32_t hv_nodes_find(const hv_nodes *nodes, uint64_t id);
 
-/* Takes a free number, or the next reserved one; and gives back one that is unused or doomed. */
+/* The first node, from `from` on, of any of these kinds; or HV_NONE. */
+uint32_t hv_nodes_next(const hv_nodes *nodes, uint32_t from, unsigned kinds);
+
+/* Takes the lowest free number, or the next reserved one; and gives back one that is unused or
+ * doomed. */
 uint32_t hv_nodes_take(hv_nodes *nodes);
 void hv_nodes_give_back(hv_nodes *nodes, uint32_t node);
 
@@ -203,7 +239,9 @@ void hv_nodes_create(hv_nodes *nodes, uint32_t node, unsigned level);
 
 void hv_nodes_mark_live(hv_nodes *nodes, const uint32_t *some, size_t count);
 void hv_nodes_mark_dead(hv_nodes *nodes, const uint32_t *some, size_t count);
-void hv_nodes_doom_the_dead(hv_nodes *nodes);
+
+/* Dooms at most `most`, and tells whether that was all of them. */
+bool hv_nodes_doom_the_dead(hv_nodes *nodes, size_t most);
 
 /* `parent` links to `node`, or is HV_NONE. */
 void hv_nodes_set_parent(hv_nodes *nodes, uint32_t node, uint32_t parent);
@@ -214,6 +252,11 @@ void hv_nodes_set_stamp(hv_nodes *nodes, uint32_t node, uint32_t stamp);
 /* Changes to entries do the first themselves; it is for those to the metadata alone. */
 void hv_nodes_mark_changed(hv_nodes *nodes);
 void hv_nodes_mark_stored(hv_nodes *nodes);
+
+static inline bool hv_nodes_are_changed(const hv_nodes *nodes)
+{
+    return atomic_load_explicit(&nodes->changed, memory_order_relaxed);
+}
 
 /* ---- Changing ids; for the writer. Nothing here can fail. ---- */
 
@@ -233,7 +276,13 @@ void hv_nodes_remove_id(hv_nodes *nodes, uint32_t node);
 
 /* ---- For table_load.c ---- */
 
-/* Derives the free list and the counts from the states. */
-void hv_nodes_recount(hv_nodes *nodes);
+/* `change` is 1 or -1: for a node that has entered or will leave its state, and for a child of
+ * `parent`, which may be HV_NONE. */
+void hv_nodes_count(hv_nodes *nodes, uint32_t node, int change);
+void hv_nodes_count_child(hv_nodes *nodes, uint32_t parent, int change);
+void hv_nodes_zero_counts(hv_nodes *nodes);
+
+/* Derives a group's mask from its entries. */
+void hv_nodes_note_kinds(hv_nodes *nodes, size_t group);
 
 #endif

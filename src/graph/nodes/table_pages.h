@@ -12,6 +12,12 @@ static inline size_t hv_entries_per_page(size_t page_bytes)
     return (page_bytes - sizeof(uint64_t)) / HV_ENTRY_BYTES;
 }
 
+/* How many pages a table with this limit has. */
+static inline size_t hv_pages_for(const hv_nodes *nodes, uint32_t limit)
+{
+    return hv_chunks_for(limit, nodes->per_page);
+}
+
 /* The nodes of a page, up to `end`. */
 typedef struct hv_page_span {
     uint32_t first, end;
@@ -41,6 +47,9 @@ uint32_t hv_page_stamp(const uint8_t *page);
 
 /* ---- Encoding ---- */
 
+/* An entry as a flush would store it. */
+hv_stored_entry hv_entry_at_rest(const hv_nodes *nodes, uint32_t node);
+
 /* How a copy numbers the nodes, to leave no gaps. */
 typedef struct hv_renumbering {
     uint32_t *old_of_new;
@@ -62,9 +71,23 @@ static inline uint32_t hv_renumbered(const hv_renumbering *numbers, uint32_t nod
 void hv_page_encode(const hv_nodes *nodes, const hv_renumbering *numbers, size_t page,
                     uint32_t stamp, uint8_t *bytes);
 
-/* ---- What a flush has done; for the writer ---- */
+/* ---- How the pages stand to the store; for the writer ---- */
 
-void hv_nodes_page_written(hv_nodes *nodes, size_t page, uint64_t checksum);
+/* The first, from `from` on; or HV_UNMARKED. */
+static inline size_t hv_nodes_next_dirty_page(const hv_nodes *nodes, size_t from)
+{
+    return hv_marks_next(&nodes->dirty_pages, from, true);
+}
+
+/* It has just been written or loaded, which makes it the most suspect. */
+void hv_nodes_page_stored(hv_nodes *nodes, size_t page, uint64_t checksum);
+
+/* A hint, for any number: the store may have another version, so the next load reads it early. */
+void hv_nodes_suspect_page(hv_nodes *nodes, size_t page);
+
+/* It lies beyond the limit from now on. */
+void hv_nodes_forget_page(hv_nodes *nodes, size_t page);
+
 void hv_nodes_record_removed(hv_nodes *nodes, uint32_t node);
 
 #endif

@@ -27,9 +27,9 @@ static hopvec_status make_stand_in(hv_operation *op, uint32_t source, hv_record 
 /* With sketches of zeros, each child is estimated to be as near as its parent. */
 static void link_to_children(const hv_nodes *nodes, uint32_t node, hv_record *record)
 {
-    unsigned position = 0;
-    for (uint32_t child = 0; child < nodes->limit && position < HV_LINKS; child++) {
-        if (hv_is_owner(nodes, child) && hv_node_at(nodes, child)->parent == node) {
+    unsigned position = 0, children = hv_node_at(nodes, node)->children;
+    for (uint32_t child = 0; child < hv_node_limit_relaxed(nodes) && position < children; child++) {
+        if (hv_is_owner(nodes, child) && hv_parent(nodes, child) == node) {
             record->occupied |= 1u << position;
             record->links[position++] = child;
         }
@@ -84,7 +84,7 @@ hopvec_status hv_mend_node(hv_operation *op, uint32_t node)
 {
     hv_graph *graph = op->graph;
     hv_pin pin;
-    if (node >= graph->nodes.limit || !hv_has_record(&graph->nodes, node))
+    if (node >= hv_node_limit_relaxed(&graph->nodes) || !hv_has_record(&graph->nodes, node))
         return HOPVEC_OK;
     hopvec_status status = hv_pool_pin(&graph->pool, node, HV_ACCESS_SCAN, &pin);
     if (status == HOPVEC_OK && hv_pinned(&pin))

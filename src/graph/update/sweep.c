@@ -5,6 +5,10 @@
 
 #define NO_HEIR UINT64_MAX
 
+/* A write dooms or frees this many nodes, which takes less time than its share of repairs. Each
+ * write that frees makes the plans of other threads stale, so there should be few of them. */
+#define NODES_PER_STEP 256
+
 hopvec_status hv_sweeper_init(hv_sweeper *sweeper, hv_pair *pair, hv_nearest *nearest)
 {
     hv_operation *op = pair->op;
@@ -177,50 +181,57 @@ static hopvec_status repair_around(hv_sweeper *sweeper, uint64_t id)
 
 /* ---- The pass -------------------------------------------------------------------------------- */
 
+/* The table and the position tell how far a sweep is, so any handle can go on with a stored one.
+ * It dooms while the position is 0, repairs while a record lies at or beyond it, and then frees.
+ * The doomed are repaired too, so that none links to another that is freed before it. */
+
 static void begin_sweep(hv_graph *graph)
 {
-    hv_nodes_doom_the_dead(&graph->nodes);
     graph->sweep.running = true;
     graph->sweep.position = 0;
 }
 
-static void end_sweep(hv_graph *graph)
+static void free_the_doomed(hv_graph *graph, size_t most)
 {
+    hv_nodes *nodes = &graph->nodes;
+    uint32_t node = hv_nodes_next(nodes, 0, HV_KIND_DOOMED);
     hv_graph_renew_entry(graph);
-    for (uint32_t node = graph->nodes.limit; node--;) {
-        if (hv_state(&graph->nodes, node) != HV_DOOMED)
-            continue;
-        hv_nodes_give_back(&graph->nodes, node);
+    for (; node != HV_NONE && most; most--, node = hv_nodes_next(nodes, node, HV_KIND_DOOMED)) {
+        hv_nodes_give_back(nodes, node);
         hv_pool_drop(&graph->pool, node);
     }
     hv_graph_note_reuse(graph);
-    graph->sweep.running = false;
-    graph->sweep.position = 0;
+    graph->sweep.running = node != HV_NONE;
+    graph->sweep.position = graph->sweep.running ? hv_node_limit_relaxed(nodes) : 0;
 }
 
 void hv_sweep_if_empty(hv_graph *graph)
 {
-    if (!graph->nodes.live_records && graph->nodes.dead_records) {
-        begin_sweep(graph);
-        end_sweep(graph);
+    if (!hv_live_records(&graph->nodes) && hv_dead_records(&graph->nodes)) {
+        hv_nodes_doom_the_dead(&graph->nodes, SIZE_MAX);
+        free_the_doomed(graph, SIZE_MAX);
     }
 }
 
-static hopvec_status advance(hv_sweeper *sweeper, size_t records)
+/* Repairs at most `records`, and dooms or frees at most `numbers`. */
+static hopvec_status advance(hv_sweeper *sweeper, size_t records, size_t numbers)
 {
     hv_graph *graph = sweeper->pair->op->graph;
-    hv_nodes_mark_changed(&graph->nodes); /* The position is stored. */
-    for (size_t repaired = 0; repaired < records; graph->sweep.position++) {
-        if (graph->sweep.position >= graph->nodes.limit) {
-            end_sweep(graph);
-            break;
-        }
-        hv_node_state state = hv_state(&graph->nodes, graph->sweep.position);
-        if (state == HV_LIVE || state == HV_DEAD) {
-            HV_TRY(repair(sweeper, graph->sweep.position));
-            repaired++;
-        }
+    hv_nodes *nodes = &graph->nodes;
+    hv_nodes_mark_changed(nodes); /* The position is stored. */
+    if (graph->sweep.position == 0) {
+        if (!hv_nodes_doom_the_dead(nodes, numbers))
+            return HOPVEC_OK;
+        hv_graph_renew_entry(graph); /* A doomed one may be about to lose all its links. */
     }
+    unsigned kinds = HV_KIND_LIVE | HV_KIND_DEAD | HV_KIND_DOOMED;
+    for (uint32_t node; (node = hv_nodes_next(nodes, graph->sweep.position, kinds)) != HV_NONE;) {
+        if (records-- == 0)
+            return HOPVEC_OK;
+        HV_TRY(repair(sweeper, node));
+        graph->sweep.position = node + 1;
+    }
+    free_the_doomed(graph, numbers);
     return HOPVEC_OK;
 }
 
@@ -228,29 +239,31 @@ hopvec_status hv_sweep_step(hv_sweeper *sweeper, uint64_t id)
 {
     hv_graph *graph = sweeper->pair->op->graph;
     const hv_nodes *nodes = &graph->nodes;
-    if (!nodes->dead_records && !graph->sweep.running)
+    size_t live = hv_live_records(nodes), dead = hv_dead_records(nodes);
+    if (!dead && !graph->sweep.running)
         return HOPVEC_OK;
     HV_TRY(repair_around(sweeper, id));
-    size_t tolerated = nodes->live_records / HV_LIVE_PER_DEAD + nodes->limit / HV_NUMBERS_PER_DEAD;
     /* How many more nodes can be made before some must be reused. */
     size_t room = hv_graph_in_memory(graph) ? hv_pool_frames_left(&graph->pool) : SIZE_MAX;
-    if (!graph->sweep.running && nodes->dead_records > hv_min(tolerated, room))
+    if (!graph->sweep.running && dead > hv_min(live / HV_LIVE_PER_DEAD, room))
         begin_sweep(graph);
     if (!graph->sweep.running)
         return HOPVEC_OK;
     /* Near the budget it goes faster, to end while half of that room is left. */
-    size_t needed = (nodes->limit - graph->sweep.position) / (room / 2 + 1);
-    return advance(sweeper, hv_max(needed, HV_RECORDS_PER_SWEEP_STEP));
+    size_t left = hv_min(hv_node_limit_relaxed(nodes) - graph->sweep.position, live + dead);
+    size_t records = hv_max(left / (room / 2 + 1), HV_RECORDS_PER_SWEEP_STEP);
+    return advance(sweeper, records, hv_max(records, NODES_PER_STEP));
 }
 
 hopvec_status hv_sweep_all(hv_sweeper *sweeper, const hv_progress *progress)
 {
     hv_graph *graph = sweeper->pair->op->graph;
-    if (graph->nodes.dead_records)
+    const hv_nodes *nodes = &graph->nodes;
+    if (hv_dead_records(nodes))
         begin_sweep(graph);
     while (graph->sweep.running) {
-        HV_TRY(hv_report_progress(progress, graph->sweep.position, graph->nodes.limit));
-        HV_TRY(advance(sweeper, HV_RECORDS_PER_SWEEP_STEP));
+        HV_TRY(hv_report_progress(progress, graph->sweep.position, hv_node_limit_relaxed(nodes)));
+        HV_TRY(advance(sweeper, HV_RECORDS_PER_SWEEP_STEP, SIZE_MAX));
     }
     return HOPVEC_OK;
 }

@@ -1,7 +1,7 @@
-/* The sweep: a pass over all records, spread over many writes, that replaces links to dead nodes.
- * It dooms the dead as it begins. When it ends nothing links to them (G3), and their numbers are
- * free. Where many die together, their neighbours are repaired at once. All of this is the
- * writer's. */
+/* The sweep: a pass over all records that replaces links to dead nodes. It dooms the dead before
+ * that. Afterwards nothing links to them (G3), and it frees their numbers. Each of the three is
+ * spread over many writes. Where many die together, their neighbours are repaired at once. All of
+ * this is the writer's. */
 #ifndef HOPVEC_GRAPH_UPDATE_SWEEP_H
 #define HOPVEC_GRAPH_UPDATE_SWEEP_H
 
@@ -24,7 +24,8 @@ typedef struct hv_sweeper {
 hopvec_status hv_sweeper_init(hv_sweeper *sweeper, hv_pair *pair, hv_nearest *nearest);
 void hv_sweeper_free(hv_sweeper *sweeper);
 
-/* One write's share of the work, before it removes or replaces `id`, which may be absent. */
+/* One write's share of the work, before it removes or replaces `id`, which may be absent. Any
+ * step may doom any dead node, and free any doomed one. */
 hopvec_status hv_sweep_step(hv_sweeper *sweeper, uint64_t id);
 
 /* Until no dead node is left. */
