@@ -16,8 +16,8 @@ from pathlib import Path
 # folder with its subfolders, or one module. docs/architecture.md describes them.
 LAYERS: dict[str, list[str]] = {
     # The library
-    "src/api": ["src/persist", "src/build"],
-    "src/build": ["src/graph/update"],
+    "src/api": ["src/persist", "src/bulk"],
+    "src/bulk": ["src/graph/update"],
     "src/persist": ["src/graph/nodes", "src/store"],
     "src/graph/update": ["src/graph/search"],
     "src/graph/search": ["src/graph/nodes"],

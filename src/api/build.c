@@ -3,7 +3,7 @@
 #include "api/bulk.h"
 #include "api/intake.h"
 #include "api/open.h"
-#include "build/stash.h"
+#include "bulk/stash.h"
 #include "cache/loan.h"
 #include "os/serial_clock.h"
 

@@ -2,8 +2,8 @@
 #include "api/bulk.h"
 
 #include "base/hash.h"
-#include "build/stash.h"
-#include "build/tour.h"
+#include "bulk/stash.h"
+#include "bulk/tour.h"
 #include "cache/write_back.h"
 
 typedef struct pass {

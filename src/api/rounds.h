@@ -13,7 +13,7 @@
 #define HOPVEC_API_ROUNDS_H
 
 #include "api/crew.h"
-#include "build/postponed.h"
+#include "bulk/postponed.h"
 #include "graph/update/insert.h"
 
 /* Any thread calls `load`, which makes a record with a checked vector and no links. */

@@ -143,6 +143,10 @@
 /* A plan is mended for up to this many nodes that were added since. For more it is made again. */
 #define HV_RECENT_NODES 256
 
+/* A planned link is mended by measuring the links that its record has gained since. Beyond this
+ * many it is cheaper to estimate them all again. */
+#define HV_MOST_LINKS_MEASURED 12
+
 #define HV_MAX_CHILDREN 12 /* A record's other positions stay free for the most useful links. */
 
 /* Proving that a node is no descendant means climbing to the root. Sorted data can make that a long
@@ -157,7 +161,7 @@
 #define HV_LEAST_ROUND 128
 #define HV_LONGEST_ROUND 512
 
-/* ---- The bulk build (api/build.c, bulk.c, build/) ---- */
+/* ---- The bulk build (api/build.c, bulk.c, bulk/) ---- */
 
 /* Its rounds cannot depend on the threads. They have this many rows, or fewer if their plans would
  * take more than a 16th of the budget. */

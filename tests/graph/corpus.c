@@ -1,9 +1,13 @@
 /* Test vectors and the exact answers for them. */
 #include "graph/corpus.h"
 
+#include "support/faults.h"
+
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SUBSPACE 16
 
@@ -111,9 +115,66 @@ void drop(corpus *set, uint64_t id)
     set->present[id] = false;
 }
 
+static hopvec_status next_rows(void *context, size_t capacity, uint64_t *ids, float *vectors,
+                               size_t *count)
+{
+    row_feed *feed = context;
+    size_t left = feed->count - feed->given;
+    require(capacity > 0);
+    *count = capacity < feed->piece ? capacity : feed->piece;
+    *count = left < *count ? left : *count;
+    for (size_t nth = 0; nth < *count; nth++, feed->given++) {
+        ids[nth] = feed->ids[feed->given];
+        memcpy(vectors + nth * feed->dim, feed->vectors + feed->given * feed->dim,
+               feed->dim * sizeof *vectors);
+    }
+    return HOPVEC_OK;
+}
+
+hopvec_rows rows_of(row_feed *feed)
+{
+    feed->given = 0;
+    return (hopvec_rows){sizeof(hopvec_rows), feed, next_rows};
+}
+
+/* In bulk it has a file under the least budget, which it then loses. */
+static void build_at_once(corpus *set, bool in_bulk, const uint64_t *order)
+{
+    uint64_t *ids = all_ids(set);
+    float *vectors = allocate(set->count * set->dim, sizeof *vectors);
+    hopvec_job job = {sizeof job, .threads = 2};
+    for (size_t nth = 0; nth < set->count; nth++) {
+        ids[nth] = order ? order[nth] : nth;
+        memcpy(vectors + nth * set->dim, row_of(set, ids[nth]), set->dim * sizeof *vectors);
+        set->present[ids[nth]] = true;
+    }
+    if (in_bulk) {
+        char path[64];
+        hopvec_options options = set->options;
+        row_feed feed = {ids, vectors, set->count, set->dim, SIZE_MAX, 0};
+        hopvec_rows rows = rows_of(&feed);
+        snprintf(path, sizeof path, "bulk-%ld.hv", (long)getpid());
+        options.cache_bytes = HOPVEC_MIN_CACHE_BYTES;
+        faults_reset(false);
+        require_ok(hopvec_build(path, &options, &rows, &job, &set->index));
+        require_ok(hopvec_cache_resize(hopvec_index_cache(set->index), 0));
+        require(unlink(path) == 0);
+    } else {
+        require_ok(hopvec_create(NULL, &set->options, &set->index));
+        require_ok(hopvec_add_batch(set->index, ids, vectors, set->count, set->dim, &job, NULL));
+    }
+    free(ids);
+    free(vectors);
+}
+
 void build(corpus *set, const char *path, const uint64_t *order)
 {
+    const char *way = getenv("HOPVEC_TEST_BUILD");
     hopvec_close(set->index);
+    if (way && !path) {
+        build_at_once(set, strcmp(way, "bulk") == 0, order);
+        return;
+    }
     require_ok(hopvec_create(path, &set->options, &set->index));
     for (size_t nth = 0; nth < set->count; nth++)
         put(set, order ? order[nth] : nth);

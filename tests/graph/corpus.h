@@ -31,7 +31,18 @@ float *query_of(const corpus *set, size_t nth);
 void shuffle(corpus *set, uint64_t *values, size_t count);
 uint64_t *all_ids(const corpus *set);
 
-/* Starts a new index, at `path` or in memory, and adds the rows in `order`, or else by id. */
+/* Rows for hopvec_build(), at most `piece` a call. */
+typedef struct row_feed {
+    const uint64_t *ids;
+    const float *vectors;
+    size_t count, dim, piece, given;
+} row_feed;
+
+/* From the first row. */
+hopvec_rows rows_of(row_feed *feed);
+
+/* Starts a new index, at `path` or in memory, and adds the rows in `order`, or else by id. With no
+ * path, HOPVEC_TEST_BUILD=batch or bulk makes it in that way instead. */
 void build(corpus *set, const char *path, const uint64_t *order);
 void put(corpus *set, uint64_t id);
 void drop(corpus *set, uint64_t id);

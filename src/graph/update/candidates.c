@@ -125,18 +125,19 @@ static uint64_t take_nearest_peer(hv_candidates *candidates, hv_peers peers)
     return key;
 }
 
-/* The hits, in one order with at most `most` peers. */
-static void append_nearest(hv_candidates *candidates, hv_peers peers, size_t most)
+/* Hits and peers in one order, as many as a walk would have found had the peers been in. */
+static void append_nearest(hv_candidates *candidates, hv_peers peers, size_t ef)
 {
     const hv_ranking *found = &candidates->found;
     const hv_keys *near = &candidates->near_peers;
-    for (size_t nth = 0; nth <= found->order.count; nth++) {
+    for (size_t nth = 0; candidates->nodes.count < hv_max(ef, found->order.count);) {
         const hv_hit *hit = nth < found->order.count ? hv_ranked(found, nth) : NULL;
-        for (; most && near->count && (!hit || hv_key_distance(near->items[0]) < hit->distance);
-             most--)
+        if (near->count && (!hit || hv_key_distance(near->items[0]) < hit->distance))
             HV_APPEND(&candidates->nodes, take_nearest_peer(candidates, peers));
-        if (hit)
-            append_hit(candidates, hit);
+        else if (hit)
+            append_hit(candidates, hv_ranked(found, nth++));
+        else
+            break;
     }
 }
 

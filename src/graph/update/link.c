@@ -76,6 +76,7 @@ static hopvec_status select_inward(hv_pair *pair, bool force, hv_planned_link *p
                    &link->selection);
     planned->seen_occupied = header.occupied;
     memcpy(planned->seen_links, header.links, sizeof planned->seen_links);
+    memcpy(planned->apart, around.from_candidate, sizeof planned->apart);
     return HOPVEC_OK;
 }
 
@@ -213,12 +214,62 @@ hopvec_status hv_offer_link(hv_pair *scratch, uint32_t from, uint32_t to)
     return offer_afresh(scratch, from, to, false);
 }
 
+static uint32_t changed_positions(const hv_planned_link *planned, const hv_record *header)
+{
+    uint32_t changed = ~planned->seen_occupied;
+    for (unsigned position = 0; position < HV_LINKS; position++)
+        changed |= (uint32_t)(header->links[position] != planned->seen_links[position]) << position;
+    return changed & header->occupied;
+}
+
+/* Measures only the links that the plan has not seen. The sketch and its factors still hold. */
+static hopvec_status offer_again(hv_pair *pair, new_link link)
+{
+    hv_operation *op = pair->op;
+    hv_point *end = &pair->query->point;
+    hv_planned_link mended = *link.planned;
+    hv_neighborhood around;
+    hv_record header;
+    hv_pin pin;
+    bool made;
+    HV_TRY(hv_neighborhood_as_stored(op, link.from, &header, &around));
+    if (hv_links_to(&header, link.to))
+        return HOPVEC_OK;
+    uint32_t changed = changed_positions(&mended, &header) & around.live;
+    if (HV_COUNT_BITS(changed) > HV_MOST_LINKS_MEASURED)
+        return hv_offer_link(pair, link.from, link.to);
+    HV_TRY(hv_pin_record(op, link.to, HV_ACCESS_NORMAL, &pin));
+    hv_point_set_record(end, hv_pinned(&pin));
+    hv_unpin(op, &pin);
+    memcpy(around.from_candidate, mended.apart, sizeof mended.apart);
+    HV_EACH_POSITION (position, changed) {
+        HV_TRY(hv_pin_record(op, header.links[position], HV_ACCESS_NORMAL, &pin));
+        around.from_candidate[position] = hv_measure_quickly(end, hv_pinned(&pin), NULL).distance;
+        hv_unpin(op, &pin);
+    }
+    float length =
+        hv_link_distance(end->layout, mended.link.length, end->squared_norm, header.squared_norm);
+    hv_select_link(&op->graph->nodes, link.from, &header, &around, length, false,
+                   &mended.link.selection);
+    if (!hv_is_taken(&mended.link))
+        return HOPVEC_OK;
+    mended.seen_occupied = header.occupied;
+    memcpy(mended.seen_links, header.links, sizeof mended.seen_links);
+    link.planned = &mended;
+    return make_link(pair, link, &made);
+}
+
 hopvec_status hv_apply_link(hv_pair *scratch, const hv_planned_link *planned, const uint8_t *sketch,
                             uint32_t from, uint32_t to)
 {
+    new_link link = {from, to, planned, sketch};
     bool made = false;
-    HV_TRY(make_link(scratch, (new_link){from, to, planned, sketch}, &made));
-    return made ? HOPVEC_OK : hv_offer_link(scratch, from, to);
+    HV_TRY(make_link(scratch, link, &made));
+    if (made)
+        return HOPVEC_OK;
+    /* Without sketches a record does not keep the lengths of its links. */
+    return scratch->op->graph->layout.bits ? offer_again(scratch, link)
+                                           : hv_offer_link(scratch, from, to);
 }
 
 hopvec_status hv_force_link(hv_pair *scratch, uint32_t from, uint32_t to)

@@ -12,11 +12,12 @@ typedef struct hv_link {
     float length, base, slope, neighbor_norm;
 } hv_link;
 
-/* A link that a node will get, unless its links change first. */
+/* A link that a node will get. If its links change first, it chooses again. */
 typedef struct hv_planned_link {
     hv_link link;
     uint32_t seen_occupied;
     uint32_t seen_links[HV_LINKS];
+    float apart[HV_LINKS]; /* From the ends of those to its own. */
 } hv_planned_link;
 
 static inline bool hv_is_taken(const hv_link *link)
@@ -42,7 +43,7 @@ hopvec_status hv_offer_inward(hv_pair *pair, uint32_t to);
 /* Does nothing if the link is there. */
 hopvec_status hv_offer_link(hv_pair *scratch, uint32_t from, uint32_t to);
 
-/* Makes a planned link, or offers it afresh if the node's links have changed. */
+/* Makes a planned link, or offers it again if the node's links have changed. */
 hopvec_status hv_apply_link(hv_pair *scratch, const hv_planned_link *planned, const uint8_t *sketch,
                             uint32_t from, uint32_t to);
 

@@ -135,3 +135,15 @@ hopvec_status hv_neighborhood_of_node(hv_operation *op, hv_query *query, hv_poin
     hv_unpin(op, &pin);
     return HOPVEC_OK;
 }
+
+hopvec_status hv_neighborhood_as_stored(hv_operation *op, uint32_t node, hv_record *header,
+                                        hv_neighborhood *around)
+{
+    hv_pin pin;
+    HV_TRY(hv_pin_record(op, node, HV_ACCESS_NORMAL, &pin));
+    *header = *hv_pinned(&pin);
+    read_lengths(&op->graph->layout, hv_pinned(&pin), around);
+    hv_unpin(op, &pin);
+    around->live = live_links(op->graph, header);
+    return HOPVEC_OK;
+}

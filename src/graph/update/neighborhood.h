@@ -26,4 +26,8 @@ hopvec_status hv_neighborhood_of_node(hv_operation *op, hv_query *query, hv_poin
                                       uint32_t node, uint8_t occlusion, hv_record *header,
                                       hv_neighborhood *around, bool *present);
 
+/* With sketches: a node's header, and all of `around` but the distances from a candidate. */
+hopvec_status hv_neighborhood_as_stored(hv_operation *op, uint32_t node, hv_record *header,
+                                        hv_neighborhood *around);
+
 #endif
