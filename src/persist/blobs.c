@@ -99,7 +99,7 @@ static hopvec_status read_record(void *context, uint32_t node, uint8_t *frame)
     const hv_nodes *nodes = &storage->graph->nodes;
     hv_record *record = (hv_record *)frame;
     HV_TRY(hv_get_record(storage, node, hv_node_at(nodes, node)->stamp, record));
-    uint32_t limit = nodes->limit;
+    uint32_t limit = hv_node_limit(nodes);
     bool beyond = record->down + 1 > limit || record->up + 1 > limit; /* HV_NONE wraps to 0. */
     for (size_t position = 0; position < HV_LINKS; position++)
         beyond |= record->links[position] >= limit;

@@ -99,7 +99,7 @@ static hopvec_status begin_walk(hv_cursor *cursor, bool again)
 {
     const hv_graph *graph = cursor->op->graph;
     cursor->state = HV_CURSOR_WALKING;
-    cursor->reloads = graph->reloads;
+    cursor->reloads = hv_graph_reloads(graph);
     cursor->move_mark = hv_moves_mark(&graph->nodes.moves);
     cursor->hits.count = cursor->unsettled.count = cursor->settled.count = 0;
     cursor->settled_vectors = 0;
@@ -220,7 +220,7 @@ hopvec_status hv_cursor_next(hv_cursor *cursor, hv_results *results)
 {
     if (cursor->state == HV_CURSOR_ENDED)
         return HOPVEC_OK;
-    if (cursor->state == HV_CURSOR_NEW || cursor->reloads != cursor->op->graph->reloads)
+    if (cursor->state == HV_CURSOR_NEW || cursor->reloads != hv_graph_reloads(cursor->op->graph))
         HV_TRY(begin_walk(cursor, false));
     while (results->count < results->capacity && cursor->state != HV_CURSOR_ENDED) {
         if (cursor->state == HV_CURSOR_WALKING)

@@ -47,7 +47,7 @@ static double cost_of_testing_the_table(const hv_filter *filter, const hv_nodes 
 {
     bool hashes = filter->allowed && !filter->allowed->is_bitmap;
     bool calls = filter->callback && !filter->allowed;
-    return (double)nodes->limit *
+    return (double)hv_node_limit_relaxed(nodes) *
            (HV_ENTRY_COST + (hashes ? HV_HASHED_TEST_COST : 0) + (calls ? HV_CALLBACK_COST : 0));
 }
 
@@ -82,13 +82,25 @@ static uint64_t next_in_sample(uint64_t nth, uint64_t stride)
     return nth + 1 + ((hv_mix(nth + stride) >> 32) * (2 * stride - 1) >> 32);
 }
 
+static bool holds_id(const hv_nodes *nodes, uint32_t node)
+{
+    hv_node_state state = hv_state_relaxed(nodes, node);
+    return state == HV_ALIAS || (state == HV_LIVE && hv_level(nodes, node) == 0);
+}
+
+/* An id must be read after its node's state. One fence does that for many. */
 static size_t sample_table(const hv_filter *filter, const hv_nodes *nodes, size_t stride)
 {
     size_t passed = 0;
-    for (uint64_t next = next_in_sample(0, stride), limit = nodes->limit; next <= limit;
-         next = next_in_sample(next, stride)) {
-        uint32_t node = (uint32_t)(next - 1);
-        passed += hv_owner(nodes, node) != HV_NONE && hv_filter_passes(filter, hv_id(nodes, node));
+    for (uint64_t next = next_in_sample(0, stride), limit = hv_node_limit(nodes); next <= limit;) {
+        uint32_t holders[HV_FIRST_SAMPLE];
+        size_t count = 0;
+        for (; next <= limit && count < HV_FIRST_SAMPLE; next = next_in_sample(next, stride))
+            if (holds_id(nodes, (uint32_t)(next - 1)))
+                holders[count++] = (uint32_t)(next - 1);
+        atomic_thread_fence(memory_order_acquire);
+        for (size_t nth = 0; nth < count; nth++)
+            passed += hv_filter_passes(filter, hv_id(nodes, holders[nth]));
     }
     return passed;
 }
@@ -111,9 +123,10 @@ static double guess_cost_of_scan(const hv_filter *filter, hv_graph *graph)
 {
     hv_nodes *nodes = &graph->nodes;
     if (!hv_filter_is_active(filter))
-        return cost_of_scan(filter, graph, (double)nodes->ids.count);
+        return cost_of_scan(filter, graph, (double)hv_id_count(nodes));
     bool by_list = hv_filter_scans_list(filter, nodes);
-    size_t stride = (by_list ? filter->allowed->count : nodes->limit) / HV_FIRST_SAMPLE;
+    size_t stride =
+        (by_list ? filter->allowed->count : hv_node_limit_relaxed(nodes)) / HV_FIRST_SAMPLE;
     for (;; stride /= HV_SAMPLE_GROWTH) {
         stride = hv_max(stride, HV_LEAST_SAMPLE_STRIDE);
         size_t passed =

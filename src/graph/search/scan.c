@@ -137,7 +137,7 @@ static hopvec_status scan_allowed(scan_pass *pass)
 static hopvec_status scan_table(scan_pass *pass)
 {
     const hv_nodes *nodes = &pass->scan->op->graph->nodes;
-    for (uint32_t node = 0, limit = nodes->limit; node < limit; node++) {
+    for (uint32_t node = 0, limit = hv_node_limit(nodes); node < limit; node++) {
         uint32_t owner = hv_owner(nodes, node);
         HV_TRY(consider(pass, (match){hv_id(nodes, node), node, owner}));
     }

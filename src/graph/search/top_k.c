@@ -110,12 +110,12 @@ static hopvec_status deliver(hv_top_k *search, hv_filter *filter, bool unique, h
 /* ---- Beside a writer ------------------------------------------------------------------------- */
 
 /* Looks for repeats only if some id has changed since the table had `version`. That is a seqlock:
- * the version is read again after all that it guards, in sequentially consistent order. */
+ * the version is read again after all that it guards, behind a fence. */
 static hopvec_status deliver_since(hv_top_k *search, hv_filter *filter, uint64_t version,
                                    hv_results *results)
 {
     HV_TRY(deliver(search, filter, false, results));
-    if (version % 2 == 0 && version == search->op->graph->nodes.version)
+    if (!hv_ids_changed_since(&search->op->graph->nodes, version))
         return HOPVEC_OK;
     return deliver(search, filter, true, results);
 }
@@ -163,7 +163,7 @@ static hopvec_status begin_attempt(hv_top_k *search)
     hv_target target = hv_filter_is_active(&search->filter)
                            ? (hv_target){0, count, count, &search->filter}
                            : (hv_target){0, count, search->ef, NULL};
-    search->version = nodes->version;
+    search->version = hv_ids_version(nodes);
     search->mark = hv_moves_mark(&nodes->moves);
     return hv_nearest_begin(search->nearest, target, &search->found);
 }
@@ -181,7 +181,7 @@ static hopvec_status finish_attempt(hv_top_k *search, attempt_end *end)
     if (search->nearest->walk->state == HV_WALK_GAVE_UP)
         return HOPVEC_OK;
     if (hv_measures_roughly(&search->query->point))
-        HV_TRY(rerank(search, k + (version == nodes->version ? 0 : HV_SPARE_HITS)));
+        HV_TRY(rerank(search, k + (hv_ids_changed_since(nodes, version) ? HV_SPARE_HITS : 0)));
 
     uint64_t later_mark = hv_moves_mark(&nodes->moves);
     if (hv_moves_since(&nodes->moves, mark))
@@ -191,9 +191,9 @@ static hopvec_status finish_attempt(hv_top_k *search, attempt_end *end)
     if (hv_moves_since(&nodes->moves, later_mark) && any_has_aliases(&search->found))
         complete = false;
 
-    if (complete && (results->count == k || results->count >= nodes->ids.count))
+    if (complete && (results->count == k || results->count >= hv_id_count(nodes)))
         *end = ANSWERED;
-    else if (results->count && version != nodes->version)
+    else if (results->count && hv_ids_changed_since(nodes, version))
         *end = WALK_AGAIN;
     return HOPVEC_OK;
 }
@@ -223,7 +223,7 @@ hopvec_status hv_top_k_begin(hv_top_k *search, const float *query, size_t ef, bo
     search->filter = filter;
     search->results = results;
     search->results.count = 0;
-    search->walks = !exact && k > 0 && k < search->op->graph->nodes.ids.count;
+    search->walks = !exact && k > 0 && k < hv_id_count(&search->op->graph->nodes);
     search->op->answers_query = true;
     hv_point_set_query(&search->query->point, query);
     if (!search->walks)

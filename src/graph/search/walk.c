@@ -143,13 +143,13 @@ hopvec_status hv_walk_begin(hv_walk *walk, const hv_goal *goal, bool again)
     size_t hops = hv_min(goal->wanted, HV_MAX_EXPECTED_VISITS) + HV_EXPECTED_EXTRA_HOPS;
     size_t visits = hops * (is_classic(walk) ? HV_EXPECTED_VISITS_PER_CLASSIC_HOP : 1);
     HV_TRY(hv_frontier_reset(&walk->frontier, graph->kernels, walk->op->memory,
-                             hv_min(hops, graph->nodes.limit)));
+                             hv_min(hops, hv_node_limit_relaxed(&graph->nodes))));
     HV_TRY(hv_visited_reset(&walk->visited, walk->op->memory,
                             hv_min(visits, HV_MAX_EXPECTED_VISITS),
                             goal->endless || graph->exact_visited));
     HV_TRY(hide(walk));
     HV_TRY(make_room(walk));
-    push_one(walk, 0, graph->entry);
+    push_one(walk, 0, hv_graph_entry(graph));
     walk->state = next_state(walk);
     return HOPVEC_OK;
 }
@@ -180,9 +180,10 @@ static bool has_candidate(hv_walk *walk)
 {
     if (top_is_within_bound(walk))
         return true;
-    uint32_t root = walk->op->graph->root;
-    if (walk->root_tried || walk->bound < INFINITY || root == HV_NONE ||
-        hv_visited_has(&walk->visited, root))
+    if (walk->root_tried || walk->bound < INFINITY)
+        return false;
+    uint32_t root = hv_graph_root(walk->op->graph);
+    if (root == HV_NONE || hv_visited_has(&walk->visited, root))
         return false;
     walk->root_tried = true;
     push_one(walk, -FLT_MAX, root);
@@ -343,7 +344,7 @@ static hopvec_status push_measured_neighbors(hv_walk *walk, const hv_record *hea
  * for them by expanding live ones, and drops those that it cannot pay for. */
 static bool may_expand(hv_walk *walk, uint32_t node)
 {
-    if (hv_is_live(&walk->op->graph->nodes, node))
+    if (hv_state_relaxed(&walk->op->graph->nodes, node) == HV_LIVE)
         walk->dead_credit++;
     else if (walk->dead_credit >= HV_LIVE_HOPS_PER_DEAD)
         walk->dead_credit -= HV_LIVE_HOPS_PER_DEAD;
