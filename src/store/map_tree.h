@@ -49,8 +49,8 @@ static inline hv_map_place hv_map_child_place(const hv_map_shape *shape, hv_map_
 
 static inline hv_map_page hv_map_child(const uint8_t *branch, size_t nth)
 {
-    const uint8_t *child = branch + nth * HV_MAP_CHILD_BYTES;
-    return (hv_map_page){hv_load64(child + 8), hv_load32(child), true};
+    const uint8_t *at = branch + nth * HV_MAP_CHILD_BYTES;
+    return (hv_map_page){hv_load64(at + 8), hv_load32(at), true};
 }
 
 uint64_t hv_map_checksum(const hv_map_shape *shape, hv_map_place at, const uint8_t *bytes);

@@ -1,9 +1,12 @@
 /* An id that moves to another node during a search is still found, once. A filter stops the search
- * at each point in turn, while another thread makes the change. */
+ * at each point in turn, while another thread makes the change. And looking up an id needs no
+ * lock, whatever a writer does to the others. */
+#include "api/handle.h"
 #include "support/contents.h"
 
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #define DIM 8
 #define IDS 120
@@ -120,8 +123,95 @@ static void a_search_finds_an_id_wherever_it_moves(void **state)
     }
 }
 
+/* ---- Looking up ------------------------------------------------------------------------------ */
+
+#define STEADY 32 /* The ids below this are always there, in pairs that share a vector. */
+
+typedef struct watch {
+    hopvec_index *index;
+    atomic_bool done;
+} watch;
+
+static void *look_up_until_done(void *argument)
+{
+    watch *run = argument;
+    hv_nodes *nodes = &run->index->graph.nodes;
+    hv_ids ids = {0};
+    do {
+        for (uint64_t id = 0; id < STEADY; id++) {
+            require(hopvec_contains(run->index, id) && !hopvec_contains(run->index, ~id));
+            require(hopvec_count(run->index) >= STEADY);
+            if (id >= STEADY / 2) /* These are replaced all the time. */
+                continue;
+            uint32_t owner = hv_nodes_find_owner(nodes, id);
+            require_ok(hv_nodes_ids_of(nodes, owner, id & ~1u, SIZE_MAX, nodes->memory, &ids));
+            require(ids.count >= 2 && ids.items[0] == (id & ~1u));
+            require(ids.items[ids.count - 1] == (id | 1));
+        }
+    } while (!run->done);
+    hv_release(nodes->memory, ids.items);
+    return NULL;
+}
+
+static hopvec_index *create_with_steady_ids(void)
+{
+    hopvec_options options = HOPVEC_OPTIONS_INIT;
+    hopvec_index *index = NULL;
+    contents model = {0};
+    options.dim = DIM;
+    options.ef_construction = 4;
+    options.cache_bytes = 64 << 20;
+    require_ok(hopvec_create(NULL, &options, &index));
+    for (uint32_t id = 0; id < STEADY; id++)
+        require_ok(add_recipe(index, &model, id, 1 + id / 2));
+    return index;
+}
+
+/* Aliases are quick to add and remove, so the writer spends its time in changing ids. */
+static void ids_are_found_while_buckets_split_and_chains_change(void **state)
+{
+    (void)state;
+    for (unsigned round = 0; round < scaled(60, 6); round++) {
+        watch run = {create_with_steady_ids(), false};
+        pthread_t reader;
+        contents model = {0};
+        uint64_t seed = round;
+        require(pthread_create(&reader, NULL, look_up_until_done, &run) == 0);
+        for (unsigned step = 0; step < 2000; step++) {
+            uint32_t id = STEADY / 2 + random_below(&seed, step % 4 ? 1000 : STEADY / 2);
+            if (id >= STEADY && step % 3 == 0)
+                require_ok(remove_id(run.index, &model, id));
+            else
+                require_ok(add_recipe(run.index, &model, id, 1 + random_below(&seed, STEADY)));
+        }
+        run.done = true;
+        require(pthread_join(reader, NULL) == 0);
+        require_ok(hopvec_check(run.index, NULL));
+        hopvec_close(run.index);
+    }
+}
+
+/* If one took the table's lock it would wait for ever; the alarm ends that. */
+static void look_ups_take_no_lock(void **state)
+{
+    (void)state;
+    watch run = {create_with_steady_ids(), true};
+    pthread_t reader;
+    alarm(120);
+    pthread_mutex_lock(&run.index->graph.nodes.lock);
+    require(!pthread_create(&reader, NULL, look_up_until_done, &run) &&
+            !pthread_join(reader, NULL));
+    pthread_mutex_unlock(&run.index->graph.nodes.lock);
+    alarm(0);
+    hopvec_close(run.index);
+}
+
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {scratch_test(a_search_finds_an_id_wherever_it_moves)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(a_search_finds_an_id_wherever_it_moves),
+        scratch_test(ids_are_found_while_buckets_split_and_chains_change),
+        scratch_test(look_ups_take_no_lock),
+    };
     return run_scratch_tests(tests, argc, argv);
 }

@@ -1,4 +1,5 @@
 /* Removing and replacing, in bulk and for a long time, and adding from many threads. */
+#include "api/handle.h"
 #include "graph/corpus.h"
 #include "os/thread.h"
 
@@ -272,6 +273,62 @@ static void a_batch_goes_on_with_the_threads_that_it_gets(void **state)
     corpus_free(set);
 }
 
+/* ---- A sweep's steps ------------------------------------------------------------------------- */
+
+static uint32_t count_doomed(const hopvec_index *index)
+{
+    uint32_t count = 0;
+    for (uint32_t node = 0; node < hv_node_limit(&index->graph.nodes); node++)
+        count += hv_state(&index->graph.nodes, node) == HV_DOOMED;
+    return count;
+}
+
+/* Release 1.0.0 checks and saves a file only if that holds of the doomed too. */
+static void require_links_lead_to_records(hopvec_index *index)
+{
+    const hv_nodes *nodes = &index->graph.nodes;
+    hv_operation op = hv_operation_on(&index->graph, &index->memory);
+    require_ok(hv_become_writer(index));
+    for (uint32_t node = 0; node < hv_node_limit(nodes); node++) {
+        hv_record header = {0};
+        if (hv_has_record(nodes, node))
+            require_ok(hv_copy_header(&op, node, &header));
+        HV_EACH_POSITION (position, header.occupied)
+            require(hv_has_record(nodes, header.links[position]) &&
+                    hv_level(nodes, header.links[position]) == hv_level(nodes, node));
+    }
+    hv_cease_writing(index);
+}
+
+/* Each write of its start and its end is made by another handle. */
+static void a_sweep_dooms_and_frees_over_many_writes(void **state)
+{
+    (void)state;
+    corpus *set = corpus_make(6000, 4, HOPVEC_METRIC_L2, true);
+    set->options.ef_construction = 16;
+    build(set, "index", NULL);
+    unsigned dooming = 0, freeing = 0;
+    for (uint32_t id = 0, before = 0; before || !freeing; id++) {
+        draw(set, row_of(set, id));
+        put(set, id);
+        uint32_t doomed = count_doomed(set->index);
+        require(doomed <= before + 256 && before <= doomed + 256 && id < set->count / 5);
+        dooming += doomed > before;
+        freeing += doomed < before;
+        if (doomed != before) {
+            require_links_lead_to_records(set->index);
+            require_ok(hopvec_commit(set->index, NULL, 0));
+            hopvec_close(set->index);
+            set->index = open_index("index", false);
+            require_ok(hopvec_check(set->index, NULL));
+        }
+        before = doomed;
+    }
+    require(dooming == 3 && freeing == 3);
+    require_at_least(self_recall(set), 0.99);
+    corpus_free(set);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -280,6 +337,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(nearly_everything_is_removed),
         cmocka_unit_test(ingesting_again_leaves_one_entry_for_each_id),
         scratch_test(compacting_leaves_nothing_of_a_removed_vector),
+        scratch_test(a_sweep_dooms_and_frees_over_many_writes),
         cmocka_unit_test(ten_threads_fill_an_empty_index),
         cmocka_unit_test(a_batch_goes_on_with_the_threads_that_it_gets),
     };

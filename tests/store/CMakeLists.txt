@@ -1,7 +1,7 @@
 add_library(hopvec_store_support STATIC anatomy.c blobs.c sample.c)
 target_link_libraries(hopvec_store_support PUBLIC hopvec_support PRIVATE hopvec_warnings)
 
-foreach(name file sharing faults power_loss damage mending salvage fixture)
+foreach(name file sharing faults power_loss damage mending salvage fixture reload)
   hopvec_add_test(test_store_${name} SOURCES test_${name}.c LIBRARIES hopvec_store_support
                   LABELS store)
 endforeach()
