@@ -32,7 +32,8 @@ hopvec_status hopvec_cache_get_stats(hopvec_cache *cache, hopvec_cache_stats *st
 {
     if (!cache)
         return HV_FAIL(HOPVEC_INVALID, "the cache is NULL");
-    hopvec_cache_stats value = {sizeof value, cache->budget, cache->used, cache->pool_count};
+    hopvec_cache_stats value = {sizeof value, HV_LOAD_RELAXED(&cache->budget),
+                                HV_LOAD_RELAXED(&cache->used), HV_LOAD_RELAXED(&cache->pool_count)};
     return hv_write_struct(stats, &value, sizeof value, "hopvec_cache_stats");
 }
 

@@ -5,41 +5,26 @@
 
 #define RESULTS_PER_STEP 256
 
-struct hopvec_cursor {
-    hopvec_index *index;
-    hv_workspace *work;
-    hopvec_status status; /* Of its last step. */
-};
-
-static hopvec_status start(hopvec_cursor *cursor, const float *query,
-                           const hopvec_search_options *options)
-{
-    hv_filter filter;
-    HV_TRY(hv_workspace_take(&cursor->index->workspaces, HV_FOR_SEARCHING, &cursor->work));
-    hv_workspace *work = cursor->work;
-    HV_TRY(hv_filter_init(&filter, options, &work->allowed, &work->memory));
-    hv_cursor_open(&work->cursor, query, options, filter);
-    return HOPVEC_OK;
-}
-
 hopvec_status hopvec_cursor_open(hopvec_index *index, const float *query, size_t dim,
                                  const hopvec_search_options *given, hopvec_cursor **cursor)
 {
     hopvec_search_options options;
+    hv_workspace *work = NULL;
+    hv_filter filter;
     HV_REQUIRE(cursor);
     *cursor = NULL;
     HV_TRY(hv_read_search_options(given, &options));
     HV_TRY(hv_check_one_query(index, query, dim));
-    hopvec_cursor *opened = hv_allocate_zeroed(&index->memory, 1, sizeof *opened);
-    if (!opened)
-        return HOPVEC_NO_MEMORY;
-    opened->index = index;
-    hopvec_status status = start(opened, query, &options);
-    if (status == HOPVEC_OK)
-        *cursor = opened;
-    else
-        hopvec_cursor_close(opened);
-    return status;
+    HV_TRY(hv_workspace_take(&index->workspaces, HV_FOR_SEARCHING, &work));
+    hopvec_status status = hv_filter_init(&filter, &options, &work->allowed, &work->memory);
+    if (status != HOPVEC_OK) {
+        hv_workspace_return(&index->workspaces, work);
+        return status;
+    }
+    hv_cursor_open(&work->cursor, query, &options, filter);
+    work->handle = (hopvec_cursor){.index = index, .work = work};
+    *cursor = &work->handle;
+    return HOPVEC_OK;
 }
 
 hopvec_status hopvec_cursor_next(hopvec_cursor *cursor, size_t capacity, uint64_t *ids,
@@ -65,10 +50,8 @@ void hopvec_cursor_close(hopvec_cursor *cursor)
 {
     if (!cursor)
         return;
-    if (cursor->work)
-        hv_count_search(&cursor->work->op);
+    hv_count_search(&cursor->work->op);
     hv_workspace_return(&cursor->index->workspaces, cursor->work);
-    hv_release(&cursor->index->memory, cursor);
 }
 
 /* A complete cursor leaves only a few out of order, so insertion sort is the quick one. */
@@ -91,24 +74,20 @@ static void sort_results(uint64_t *ids, float *distances, size_t count)
 static hopvec_status drain(hopvec_cursor *cursor, size_t k, uint64_t *ids, float *distances,
                            size_t *found)
 {
-    hv_memory *memory = &cursor->index->memory;
-    HV_ARRAY(float) own = {0};
-    hopvec_status status = HOPVEC_OK;
-    for (size_t got = 1; got && own.count < k && status == HOPVEC_OK; own.count += got) {
-        size_t wanted = hv_min(k - own.count, RESULTS_PER_STEP);
-        status = HV_RESERVE(memory, &own, wanted);
-        if (status == HOPVEC_OK)
-            status =
-                hopvec_cursor_next(cursor, wanted, ids + own.count, own.items + own.count, &got);
+    hv_workspace *work = cursor->work;
+    size_t *count = &work->distances.count;
+    *count = 0;
+    for (size_t got = 1; got && *count < k; *count += got) {
+        size_t wanted = hv_min(k - *count, RESULTS_PER_STEP);
+        HV_TRY(HV_RESERVE(&work->memory, &work->distances, wanted));
+        HV_TRY(
+            hopvec_cursor_next(cursor, wanted, ids + *count, work->distances.items + *count, &got));
     }
-    if (status == HOPVEC_OK && own.count) {
-        sort_results(ids, own.items, own.count);
-        if (distances)
-            memcpy(distances, own.items, own.count * sizeof *distances);
-        *found = own.count;
-    }
-    hv_release(memory, own.items);
-    return status;
+    sort_results(ids, work->distances.items, *count);
+    if (distances && *count)
+        memcpy(distances, work->distances.items, *count * sizeof *distances);
+    *found = *count;
+    return HOPVEC_OK;
 }
 
 hopvec_status hopvec_search_radius(hopvec_index *index, const float *query, size_t dim,

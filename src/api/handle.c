@@ -5,13 +5,27 @@
 #include "persist/flush.h"
 #include "persist/load.h"
 
-/* For assertions: the index whose gate this thread entered last, while it is inside. */
-static _Thread_local const hopvec_index *entered;
+/* The first gate that this thread is inside, and its place there. A call from within a callback is
+ * counted in the gate itself. */
+static _Thread_local struct {
+    const hopvec_index *index;
+    hv_place *place;
+} entered;
 
-/* The gate or the writer's lock orders this read. */
+static hv_places *places_of(hopvec_index *index)
+{
+    return &index->graph.pool.places;
+}
+
+/* The gate or the writer's lock orders every access to the state. */
+static hv_handle_state state_of(const hopvec_index *index)
+{
+    return HV_LOAD_RELAXED(&index->state);
+}
+
 static hopvec_status refuse_if_unusable(const hopvec_index *index)
 {
-    hv_handle_state state = atomic_load_explicit(&index->state, memory_order_relaxed);
+    hv_handle_state state = state_of(index);
     HV_ASSERT(H1, state != HV_RELOADING);
     if (state == HV_BROKEN)
         return HV_FAIL(HOPVEC_IO, "%s: is unusable until a rollback or refresh succeeds",
@@ -27,9 +41,12 @@ static hopvec_status refuse_if_unusable(const hopvec_index *index)
 hopvec_status hv_enter(hopvec_index *index)
 {
     HV_REQUIRE(index);
-    hv_gate_enter(&index->gate);
-    if (HV_ASSERTING)
-        entered = index;
+    if (entered.index) {
+        hv_gate_enter(&index->gate);
+    } else {
+        entered.place = hv_gate_enter_by_place(&index->gate, places_of(index), &index->memory);
+        entered.index = index;
+    }
     hopvec_status status = refuse_if_unusable(index);
     if (status != HOPVEC_OK)
         hv_leave(index);
@@ -38,17 +55,20 @@ hopvec_status hv_enter(hopvec_index *index)
 
 void hv_leave(hopvec_index *index)
 {
-    if (HV_ASSERTING)
-        entered = NULL;
-    hv_gate_leave(&index->gate);
+    if (entered.index == index) {
+        entered.index = NULL;
+        hv_gate_leave_by_place(&index->gate, entered.place);
+    } else {
+        hv_gate_leave(&index->gate);
+    }
 }
 
 static hopvec_status become_writer(hopvec_index *index, bool even_if_broken)
 {
     HV_REQUIRE(index);
-    HV_ASSERT(H2, entered != index);
+    HV_ASSERT(H2, entered.index != index);
     hv_mutex_lock(&index->writer);
-    if (even_if_broken && index->state == HV_BROKEN)
+    if (even_if_broken && state_of(index) == HV_BROKEN)
         return HOPVEC_OK;
     hopvec_status status = refuse_if_unusable(index);
     if (status != HOPVEC_OK)
@@ -81,9 +101,9 @@ hopvec_status hv_check_writable(const hopvec_index *index)
 
 hopvec_status hv_handle_flush(hopvec_index *index)
 {
-    if (index->storage.kind == HV_STORAGE_NONE || !index->graph.nodes.changed)
+    if (index->storage.kind == HV_STORAGE_NONE || !HV_LOAD_RELAXED(&index->graph.nodes.changed))
         return HOPVEC_OK;
-    index->state = HV_FLUSHED;
+    HV_STORE_RELAXED(&index->state, HV_FLUSHED);
     return hv_flush(&index->storage, &index->next_user_data);
 }
 
@@ -98,18 +118,18 @@ static bool reload_defers_forks(const hopvec_index *index)
 hv_handle_state hv_begin_reload(hopvec_index *index)
 {
     HV_ASSERT(H1, hv_mutex_is_mine(&index->writer));
-    hv_gate_close(&index->gate);
+    hv_gate_close_with_places(&index->gate, places_of(index));
     if (reload_defers_forks(index))
         hv_defer_forks();
-    return atomic_exchange(&index->state, HV_RELOADING);
+    return atomic_exchange_explicit(&index->state, HV_RELOADING, memory_order_relaxed);
 }
 
 void hv_end_reload(hopvec_index *index, hv_handle_state state)
 {
-    index->state = state;
+    HV_STORE_RELAXED(&index->state, state);
     if (reload_defers_forks(index))
         hv_allow_forks();
-    hv_gate_open(&index->gate);
+    hv_gate_open_with_places(&index->gate, places_of(index));
 }
 
 hopvec_status hv_follow_store(hopvec_index *index, hv_handle_state *state, bool *changed)
@@ -119,8 +139,8 @@ hopvec_status hv_follow_store(hopvec_index *index, hv_handle_state *state, bool 
     hv_meta meta;
     *state = HV_BROKEN;
     HV_TRY(hv_get_meta(&index->storage, &meta));
-    *changed =
-        before == HV_BROKEN || index->graph.nodes.changed || meta.stamp != index->storage.stamp;
+    *changed = before == HV_BROKEN || HV_LOAD_RELAXED(&index->graph.nodes.changed) ||
+               meta.stamp != index->storage.stamp;
     if (*changed) {
         HV_TRY(hv_load(&index->storage, &meta, before == HV_BROKEN));
         index->next_user_data = meta.user_data;
@@ -138,18 +158,17 @@ static void take_over_in_child(void *context)
 {
     hopvec_index *index = context;
     bool had_writer = !hv_mutex_try_lock(&index->writer);
-    bool had_readers = !hv_gate_is_idle(&index->gate);
+    bool had_readers = hv_gate_after_fork(&index->gate, places_of(index));
     if (had_writer)
         hv_mutex_init(&index->writer);
     else
         hv_mutex_unlock(&index->writer);
-    hv_gate_init(&index->gate);
     pthread_mutex_init(&index->user_data_lock, NULL);
     hv_nodes_after_fork(&index->graph.nodes);
     if (index->storage.file)
         hv_file_after_fork(index->storage.file);
-    if (index->state == HV_RELOADING || (had_writer && !index->read_only)) {
-        index->state = HV_ABANDONED;
+    if (state_of(index) == HV_RELOADING || (had_writer && !index->read_only)) {
+        HV_STORE_RELAXED(&index->state, HV_ABANDONED);
         hv_pool_abandon(&index->graph.pool);
     } else {
         hv_pool_after_fork(&index->graph.pool, had_writer || had_readers);

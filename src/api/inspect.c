@@ -67,7 +67,7 @@ hopvec_status hopvec_list_ids(hopvec_index *index, uint64_t *position, size_t ca
         HV_REQUIRE(ids);
     HV_TRY(hv_enter(index));
     hv_nodes *nodes = &index->graph.nodes;
-    for (; *position < nodes->limit && *found < capacity; ++*position)
+    for (; *position < HV_LOAD_RELAXED(&nodes->limit) && *found < capacity; ++*position)
         if (hv_owner(nodes, (uint32_t)*position) != HV_NONE)
             ids[(*found)++] = hv_id(nodes, (uint32_t)*position);
     hv_leave(index);
@@ -95,15 +95,18 @@ hopvec_status hopvec_get_stats(hopvec_index *index, hopvec_stats *stats)
 {
     HV_TRY(hv_enter(index));
     hv_graph *graph = &index->graph;
-    uint32_t entry = graph->entry, dead = graph->nodes.dead_records;
-    uint64_t records = (uint64_t)graph->nodes.live_records + dead;
+    uint32_t entry = HV_LOAD_RELAXED(&graph->entry),
+             dead = HV_LOAD_RELAXED(&graph->nodes.dead_records);
+    uint64_t records = (uint64_t)HV_LOAD_RELAXED(&graph->nodes.live_records) + dead;
+    hv_counts totals = hv_totals(graph);
     hopvec_stats value = {
         .dim = graph->layout.dim,
         .metric = graph->layout.metric,
         .vector_type = graph->layout.type,
         .no_sketches = graph->layout.bits == 0,
         .read_only = index->read_only,
-        .uncommitted = graph->nodes.changed || index->state == HV_FLUSHED,
+        .uncommitted =
+            HV_LOAD_RELAXED(&graph->nodes.changed) || HV_LOAD_RELAXED(&index->state) == HV_FLUSHED,
         .ef_construction = graph->ef_construction,
         .format_version = HOPVEC_FORMAT_VERSION,
         .seed = graph->seed,
@@ -114,17 +117,18 @@ hopvec_status hopvec_get_stats(hopvec_index *index, hopvec_stats *stats)
         .record_bytes = graph->layout.bytes,
         .levels = entry == HV_NONE ? 0 : hv_level(&graph->nodes, entry) + 1,
         .file_bytes = index->storage.file ? hv_file_bytes(index->storage.file) : 0,
-        .cache_bytes = index->cache->budget,
-        .cache_used_bytes = graph->pool.bytes,
+        .cache_bytes = HV_LOAD_RELAXED(&index->cache->budget),
+        .cache_used_bytes = HV_LOAD_RELAXED(&graph->pool.bytes),
         .full_cache_bytes = hv_pool_budget_for(&graph->pool, records),
-        .overhead_bytes = index->memory.bytes + sizeof(hopvec_cache) + HV_ALLOCATION_OVERHEAD,
+        .overhead_bytes =
+            HV_LOAD_RELAXED(&index->memory.bytes) + sizeof(hopvec_cache) + HV_ALLOCATION_OVERHEAD,
         .page_bytes = hv_pool_page_bytes(&graph->pool),
-        .hits = graph->totals.cache_hits,
-        .misses = graph->pool.misses,
-        .evictions = graph->pool.evictions,
-        .searches = graph->totals.searches,
-        .hops = graph->totals.hops,
-        .bytes_read = graph->totals.bytes_read,
+        .hits = totals.cache_hits,
+        .misses = HV_LOAD_RELAXED(&graph->pool.misses),
+        .evictions = HV_LOAD_RELAXED(&graph->pool.evictions),
+        .searches = totals.searches,
+        .hops = totals.hops,
+        .bytes_read = totals.bytes_read,
         .sketch_bits = graph->layout.bits,
     };
     hv_leave(index);

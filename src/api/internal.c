@@ -15,9 +15,10 @@ void hv_index_use_exact_visited(hopvec_index *index, bool enabled)
     index->graph.exact_visited = enabled;
 }
 
-hv_repeats hv_index_repeats(const hopvec_index *index)
+hv_repeats hv_index_repeats(hopvec_index *index)
 {
-    const _Atomic uint64_t *repeats = index->graph.totals.repeats;
+    hv_counts totals = hv_totals(&index->graph);
+    const uint64_t *repeats = totals.repeats;
     return (hv_repeats){.noise = repeats[HV_REPEAT_NOISE],
                         .crowd = repeats[HV_REPEAT_CROWD],
                         .writer = repeats[HV_REPEAT_WRITER],
@@ -29,8 +30,8 @@ static hopvec_status digest_nodes(hopvec_index *index, uint64_t *digest)
     hv_graph *graph = &index->graph;
     hv_operation op = hv_operation_on(graph, &index->memory);
     hv_record *record = (hv_record *)index->storage.buffer;
-    *digest = graph->entry;
-    for (uint32_t node = 0; node < graph->nodes.limit; node++) {
+    *digest = HV_LOAD_RELAXED(&graph->entry);
+    for (uint32_t node = 0; node < HV_LOAD_RELAXED(&graph->nodes.limit); node++) {
         if (hv_owner(&graph->nodes, node) != HV_NONE)
             *digest = hv_mix(*digest ^ hv_id(&graph->nodes, node));
         if (!hv_has_record(&graph->nodes, node))

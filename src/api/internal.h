@@ -18,7 +18,7 @@ typedef struct hv_repeats {
     uint64_t scan;   /* It walked, and then scanned after all. */
 } hv_repeats;
 
-hv_repeats hv_index_repeats(const hopvec_index *index);
+hv_repeats hv_index_repeats(hopvec_index *index);
 
 /* A digest of every record and link, to compare two graphs. */
 hopvec_status hv_index_digest(hopvec_index *index, uint64_t *digest);

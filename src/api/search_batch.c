@@ -79,8 +79,8 @@ static hopvec_status search_runs(hv_team *team, lane *lanes, const hv_progress *
         lanes[nth].work->op.progress = progress;
         lanes[nth].work->op.total = rows->count;
     }
-    while (!team->failed) {
-        size_t row = atomic_fetch_add(&rows->taken, rows->run);
+    while (!HV_LOAD_RELAXED(&team->failed)) {
+        size_t row = HV_ADD_RELAXED(&rows->taken, rows->run);
         if (row >= rows->count)
             break;
         HV_TRY(hv_report_progress(progress, row, rows->count));

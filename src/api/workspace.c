@@ -1,8 +1,6 @@
 /* Making, keeping and freeing workspaces. */
 #include "api/workspace.h"
 
-#include "base/hash.h"
-
 #define MAX_IDLE_GROWTH ((size_t)768 << 10) /* One that has grown by more bytes is not kept. */
 
 static void free_workspace(hv_workspace *work)
@@ -11,6 +9,7 @@ static void free_workspace(hv_workspace *work)
         return;
     hv_updater_free(work->updater);
     hv_set_free(&work->allowed, &work->memory);
+    hv_release(&work->memory, work->distances.items);
     hv_cursor_free(&work->cursor);
     hv_top_k_free(&work->top_k);
     hv_scan_free(&work->scan);
@@ -46,50 +45,60 @@ static hv_workspace *make_workspace(hv_graph *graph)
         free_workspace(work);
         return NULL;
     }
-    work->fixed_bytes = work->memory.bytes;
+    work->fixed_bytes = HV_LOAD_RELAXED(&work->memory.bytes);
     return work;
 }
 
 static hopvec_status add_updater(hv_workspace *work)
 {
-    size_t before = work->memory.bytes;
+    size_t before = HV_LOAD_RELAXED(&work->memory.bytes);
     HV_TRY(hv_updater_create(&work->nearest, &work->updater));
-    work->fixed_bytes += work->memory.bytes - before;
+    work->fixed_bytes += HV_LOAD_RELAXED(&work->memory.bytes) - before;
     return HOPVEC_OK;
 }
 
-/* Threads begin at different places, so each tends to get back the one in its own CPU's cache. */
-static size_t first_place(void)
-{
-    static _Thread_local char here;
-    return hv_mix((uintptr_t)&here / HV_CACHE_LINE) % HV_IDLE_WORKSPACES;
-}
-
-static hv_workspace *take_idle(hv_workspaces *all)
+static hv_workspace *take_from(hv_place *place)
 {
     hv_workspace *work = NULL;
-    for (size_t first = first_place(), nth = 0; nth < HV_IDLE_WORKSPACES && !work; nth++) {
-        _Atomic(hv_workspace *) *place = &all->idle[(first + nth) % HV_IDLE_WORKSPACES];
-        if (atomic_load_explicit(place, memory_order_relaxed))
-            work = atomic_exchange(place, NULL);
-    }
+    for (size_t nth = 0; nth < HV_IDLE_PER_PLACE && !work; nth++)
+        if (HV_LOAD_RELAXED(&place->idle[nth]))
+            work = atomic_exchange_explicit(&place->idle[nth], NULL, memory_order_acquire);
     return work;
 }
 
-static bool keep_idle(hv_workspaces *all, hv_workspace *work)
+static bool keep_in(hv_place *place, hv_workspace *work)
 {
-    for (size_t first = first_place(), nth = 0; nth < HV_IDLE_WORKSPACES; nth++) {
-        hv_workspace *none = NULL;
-        if (atomic_compare_exchange_strong(&all->idle[(first + nth) % HV_IDLE_WORKSPACES], &none,
-                                           work))
+    for (size_t nth = 0; nth < HV_IDLE_PER_PLACE; nth++) {
+        void *none = NULL;
+        if (!HV_LOAD_RELAXED(&place->idle[nth]) &&
+            atomic_compare_exchange_strong_explicit(&place->idle[nth], &none, work,
+                                                    memory_order_release, memory_order_relaxed))
             return true;
     }
     return false;
 }
 
+/* A thread gets back the one in its own CPU's cache. It rather takes another's than makes one, so
+ * there are no more than have been in use at once. */
+static hv_workspace *take_idle(hv_places *places)
+{
+    hv_workspace *work = take_from(hv_own_place(places));
+    for (size_t nth = work ? 0 : hv_places_count(places); nth && !work; nth--)
+        work = take_from(hv_place_at(places, nth - 1));
+    return work;
+}
+
+static bool keep_idle(hv_places *places, hv_workspace *work)
+{
+    bool kept = keep_in(hv_own_place(places), work);
+    for (size_t nth = kept ? 0 : hv_places_count(places); nth && !kept; nth--)
+        kept = keep_in(hv_place_at(places, nth - 1), work);
+    return kept;
+}
+
 hopvec_status hv_workspace_take(hv_workspaces *all, hv_purpose purpose, hv_workspace **result)
 {
-    hv_workspace *work = take_idle(all);
+    hv_workspace *work = take_idle(&all->graph->pool.places);
     *result = NULL;
     if (!work && !(work = make_workspace(all->graph)))
         return HOPVEC_NO_MEMORY;
@@ -107,13 +116,15 @@ void hv_workspace_return(hv_workspaces *all, hv_workspace *work)
         return;
     hv_operation_end(&work->op);
     work->op = hv_operation_on(all->graph, &work->memory);
-    size_t bytes = atomic_load_explicit(&work->memory.bytes, memory_order_relaxed);
-    if (bytes - work->fixed_bytes > MAX_IDLE_GROWTH || !keep_idle(all, work))
+    size_t bytes = HV_LOAD_RELAXED(&work->memory.bytes);
+    if (bytes - work->fixed_bytes > MAX_IDLE_GROWTH || !keep_idle(&all->graph->pool.places, work))
         free_workspace(work);
 }
 
 void hv_workspaces_free(hv_workspaces *all)
 {
-    for (size_t nth = 0; nth < HV_IDLE_WORKSPACES; nth++)
-        free_workspace(all->idle[nth]);
+    hv_places *places = &all->graph->pool.places;
+    for (hv_workspace *work; (work = take_idle(places));)
+        free_workspace(work);
+    hv_places_free(places, all->graph->memory);
 }

@@ -76,7 +76,7 @@ hopvec_status hv_cache_create(hopvec_cache_options options, hopvec_cache **resul
     if (!cache)
         return HOPVEC_NO_MEMORY;
     cache->memory = memory;
-    cache->budget = options.cache_bytes;
+    HV_STORE_RELAXED(&cache->budget, options.cache_bytes);
     cache->pages = options.pages;
     cache->host_memory = options.allocator != NULL;
     cache->base_page_bytes = hv_base_page_bytes();
@@ -129,7 +129,7 @@ static hopvec_status check_new_budget(hopvec_cache *cache, size_t budget)
     HV_TRY(check_budget(budget, 0));
     for (hv_pool *pool = cache->pools; pool; pool = pool->next) {
         HV_TRY(check_budget(budget, pool->record_bytes));
-        held += pool->in_memory ? pool->kept_frames * pool->record_bytes : 0;
+        held += pool->in_memory ? HV_LOAD_RELAXED(&pool->kept_frames) * pool->record_bytes : 0;
     }
     if (held > budget)
         return HV_FAIL(HOPVEC_FULL,
@@ -140,17 +140,17 @@ static hopvec_status check_new_budget(hopvec_cache *cache, size_t budget)
 
 static hopvec_status shrink_to_budget(hopvec_cache *cache, size_t wanted)
 {
-    while (cache->used > cache->budget) {
+    while (HV_LOAD_RELAXED(&cache->used) > HV_LOAD_RELAXED(&cache->budget)) {
         hv_supply supply;
         hopvec_status status = hv_reclaim(cache, NULL, &supply);
-        if (cache->used <= cache->budget)
+        if (HV_LOAD_RELAXED(&cache->used) <= HV_LOAD_RELAXED(&cache->budget))
             break;
         HV_TRY(status);
         if (supply == HV_EXHAUSTED)
             return HV_FAIL(HOPVEC_FULL,
                            "cache_bytes is %zu, but %zu cannot be evicted: they hold indexes with "
                            "no file, or changes to flush or commit first",
-                           wanted, (size_t)cache->used);
+                           wanted, HV_LOAD_RELAXED(&cache->used));
         if (supply == HV_CONTENDED)
             hv_pause();
     }
@@ -161,18 +161,18 @@ hopvec_status hv_cache_resize(hopvec_cache *cache, size_t budget)
 {
     budget = budget_or_default(budget);
     lock(&cache->lock);
-    size_t previous = cache->budget;
+    size_t previous = HV_LOAD_RELAXED(&cache->budget);
     hopvec_status status = check_new_budget(cache, budget);
     if (status == HOPVEC_OK)
-        cache->budget = budget;
+        HV_STORE_RELAXED(&cache->budget, budget);
     unlock(&cache->lock);
     HV_TRY(status);
-    cache->backoff_left = 0;
+    HV_STORE_RELAXED(&cache->backoff_left, 0);
     status = shrink_to_budget(cache, budget);
     if (status != HOPVEC_OK) { /* Goes back, unless another thread has set a budget meanwhile. */
         lock(&cache->lock);
-        if (cache->budget == budget)
-            cache->budget = previous;
+        if (HV_LOAD_RELAXED(&cache->budget) == budget)
+            HV_STORE_RELAXED(&cache->budget, previous);
         unlock(&cache->lock);
     }
     return status;
@@ -180,7 +180,7 @@ hopvec_status hv_cache_resize(hopvec_cache *cache, size_t budget)
 
 void hv_cache_set_discard_all(hopvec_cache *cache, bool enabled)
 {
-    cache->discard_all = enabled;
+    HV_STORE_RELAXED(&cache->discard_all, enabled);
 }
 
 static void init_locks(hv_pool *pool)
@@ -199,7 +199,7 @@ hopvec_status hv_pool_attach(hv_pool *pool, hopvec_cache *cache, hv_memory *memo
                              hv_mutex *writer, size_t record_bytes, const hv_source *source)
 {
     lock(&cache->lock);
-    hopvec_status status = check_budget(cache->budget, record_bytes);
+    hopvec_status status = check_budget(HV_LOAD_RELAXED(&cache->budget), record_bytes);
     if (status == HOPVEC_OK) {
         pool->clock = &cache->clock;
         pool->cache = cache;
@@ -211,7 +211,7 @@ hopvec_status hv_pool_attach(hv_pool *pool, hopvec_cache *cache, hv_memory *memo
         init_locks(pool);
         pool->next = cache->pools;
         cache->pools = pool;
-        cache->pool_count++;
+        HV_ADD_RELAXED(&cache->pool_count, 1);
     }
     unlock(&cache->lock);
     return status;
@@ -230,17 +230,20 @@ void hv_pool_after_fork(hv_pool *pool, bool was_in_use)
 {
     init_locks(pool);
     pool->source.any_thread_writes = false; /* The file is the parent's to write. */
-    bool reads_afresh = !pool->in_memory && !pool->dirty_count && has_fork_unsafe_slab(pool);
+    bool reads_afresh =
+        !pool->in_memory && !HV_LOAD_RELAXED(&pool->dirty_count) && has_fork_unsafe_slab(pool);
     if (reads_afresh)
         hv_slab_forget_all(pool);
-    unsigned lasting = reads_afresh ? 0 : HV_SLOT_VALID | HV_SLOT_DIRTY;
+    unsigned lasting = reads_afresh ? 0 : HV_SLOT_VALID | HV_SLOT_DIRTY | HV_SLOT_HOT;
+    for (size_t nth = was_in_use ? hv_places_count(&pool->places) : 0; nth--;)
+        HV_STORE_RELAXED(&hv_place_at(&pool->places, nth)->announced, NULL);
     size_t nodes = was_in_use || reads_afresh ? hv_slot_count(pool) : 0;
     for (uint32_t node = 0; node < nodes; node++) {
         hv_slot *slot = hv_slot_of(pool, node);
-        if (slot->state & ~lasting)
-            slot->state &= lasting;
-        if (reads_afresh && slot->frame)
-            slot->frame = NULL;
+        if (hv_slot_state(slot) & ~lasting)
+            HV_STORE_RELAXED(&slot->state, hv_slot_state(slot) & lasting);
+        if (reads_afresh && HV_LOAD_RELAXED(&slot->frame))
+            HV_STORE_RELAXED(&slot->frame, NULL);
     }
 }
 
@@ -249,6 +252,7 @@ void hv_pool_abandon(hv_pool *pool)
     init_locks(pool);
     hv_slab_forget_all(pool);
     memset(&pool->slots, 0, sizeof pool->slots);
+    memset(&pool->dirty_chunks, 0, sizeof pool->dirty_chunks);
 }
 
 void hv_pool_detach(hv_pool *pool)
@@ -262,7 +266,7 @@ void hv_pool_detach(hv_pool *pool)
     while (*link != pool)
         link = &(*link)->next;
     *link = pool->next;
-    cache->pool_count--;
+    HV_SUB_RELAXED(&cache->pool_count, 1);
     unlock(&cache->lock);
     for (unsigned nth = 0; nth < HV_SHARDS; nth++)
         pthread_mutex_destroy(&pool->shards[nth].lock);

@@ -3,16 +3,21 @@
 #include "cache/evict.h"
 
 #include "base/invariant.h"
+#include "cache/slab.h"
 #include "cache/slot.h"
 
 static uint32_t tick(hv_pool *pool)
 {
-    return atomic_fetch_add_explicit(pool->clock, 2, memory_order_relaxed) + 2;
+    uint32_t time = HV_ADD_RELAXED(&pool->cache->time, 2) + 2;
+    uint32_t step = 2 * (uint32_t)(HV_LOAD_RELAXED(&pool->frames) / HV_CLOCK_STEPS_PER_POOL);
+    if (!hv_earlier(time, HV_LOAD_RELAXED(pool->clock) + step))
+        HV_STORE_RELAXED(pool->clock, time);
+    return time;
 }
 
 static unsigned take_turn(hv_pool *pool)
 {
-    return atomic_fetch_add_explicit(&pool->next_shard, 1, memory_order_relaxed);
+    return HV_ADD_RELAXED(&pool->next_shard, 1);
 }
 
 /* Reorders the records that were used since they were ordered, until the top one is truly the least
@@ -22,7 +27,7 @@ static hv_slot *least_recently_used(hv_pool *pool, hv_lru *shard)
     for (size_t reordered = 0;; reordered++) {
         hv_lru_entry top = shard->heap[0];
         hv_slot *slot = hv_slot_of(pool, top.node);
-        uint32_t used_at = atomic_load_explicit(&slot->used_at, memory_order_relaxed);
+        uint32_t used_at = HV_LOAD_RELAXED(&slot->used_at);
         if (!hv_earlier(top.ordered_at, used_at) || reordered == shard->count)
             return slot;
         hv_lru_replace_top(shard, (hv_lru_entry){top.node, used_at});
@@ -35,7 +40,7 @@ static hv_lru_entry new_entry(hv_pool *pool, const hv_lru *shard, uint32_t node,
     uint32_t time = tick(pool);
     if (access == HV_ACCESS_SCAN && shard->count)
         time = shard->heap[0].ordered_at;
-    atomic_store_explicit(&hv_slot_of(pool, node)->used_at, time, memory_order_relaxed);
+    HV_STORE_RELAXED(&hv_slot_of(pool, node)->used_at, time);
     return (hv_lru_entry){node, time};
 }
 
@@ -43,22 +48,23 @@ static uint8_t *evict_from(hv_pool *pool, hv_lru *shard, uint32_t incoming, hv_a
 {
     for (size_t tries = shard->count; tries; tries--) {
         hv_slot *slot = least_recently_used(pool, shard);
-        unsigned idle = slot->state & (HV_SLOT_VALID | HV_SLOT_AWAITED);
-        if (!atomic_compare_exchange_strong(&slot->state, &idle, idle | HV_SLOT_LATCHED)) {
+        if (!hv_slot_latch_if_idle(pool, slot)) {
             hv_lru_replace_top(shard, (hv_lru_entry){shard->heap[0].node, tick(pool)});
             continue;
         }
-        HV_ASSERT(C3, !pool->in_memory && !(slot->state & HV_SLOT_DIRTY));
-        uint8_t *frame = atomic_load_explicit(&slot->frame, memory_order_relaxed);
-        atomic_store_explicit(&slot->frame, NULL, memory_order_relaxed);
+        HV_ASSERT(C3, !pool->in_memory && !(hv_slot_state(slot) & HV_SLOT_DIRTY));
+        uint8_t *frame = HV_LOAD_RELAXED(&slot->frame);
+        HV_STORE_RELAXED(&slot->frame, NULL);
         hv_slot_unlatch(pool, slot, 0, HV_SLOT_VALID);
-        if (incoming == HV_NONE_INCOMING)
+        if (incoming == HV_NONE_INCOMING) {
             hv_lru_pop(shard);
-        else
+        } else {
+            hv_note_frame(pool, frame, incoming);
             hv_lru_replace_top(shard, new_entry(pool, shard, incoming, access));
+        }
         if (shard->count) /* The next to go has long left the CPU's cache. */
             HV_PREFETCH(hv_slot_of(pool, shard->heap[0].node));
-        atomic_fetch_add_explicit(&pool->evictions, 1, memory_order_relaxed);
+        HV_ADD_RELAXED(&pool->evictions, 1);
         return frame;
     }
     return NULL;
@@ -101,7 +107,7 @@ uint32_t hv_idle_time(hv_pool *pool)
         uint32_t time = 0;
         if (filled) {
             least_recently_used(pool, shard);
-            time = *pool->clock + 1 - shard->heap[0].ordered_at;
+            time = HV_LOAD_RELAXED(&pool->cache->time) + 1 - shard->heap[0].ordered_at;
         }
         pthread_mutex_unlock(&shard->lock);
         if (filled)

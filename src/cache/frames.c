@@ -16,15 +16,10 @@ typedef struct need {
     hv_access access;
 } need;
 
-static bool has_frames(hv_pool *pool, size_t frames)
-{
-    return pool->frames >= frames + pool->leaving_frames;
-}
-
 static uint8_t *evict_by_policy(hv_pool *pool, uint32_t node, hv_access access)
 {
     uint8_t *frame = hv_evict(pool, node, access);
-    if (frame && pool->cache->discard_all)
+    if (frame && HV_LOAD_RELAXED(&pool->cache->discard_all))
         for (uint8_t *other; (other = hv_evict(pool, HV_NONE_INCOMING, access));)
             hv_return_frame(pool, other);
     return frame;
@@ -34,32 +29,35 @@ static uint8_t *evict_by_policy(hv_pool *pool, uint32_t node, hv_access access)
 static uint8_t *evict_if_full(hv_pool *pool, uint32_t node, hv_access access)
 {
     hopvec_cache *cache = pool->cache;
-    bool backing_off = cache->backoff_left > 0;
+    bool backing_off = HV_LOAD_RELAXED(&cache->backoff_left) > 0;
     if ((!backing_off && hv_slab_fits(pool)) || (access == HV_ACCESS_NORMAL && hv_rebalance(pool)))
         return NULL;
     uint8_t *frame = evict_by_policy(pool, node, access);
     if (frame && backing_off)
-        cache->backoff_left--;
+        HV_SUB_RELAXED(&cache->backoff_left, 1);
     return frame;
 }
 
 static bool meet_without_growing(hv_pool *pool, const need *wanted)
 {
     if (wanted->frames)
-        return has_frames(pool, wanted->frames);
+        return hv_staying_frames(pool) >= wanted->frames;
     uint8_t *frame = hv_take_unused_frame(pool);
+    if (frame)
+        hv_lock_and_note_frame(pool, frame, wanted->node);
     if (frame && !pool->in_memory)
         hv_lru_admit(pool, wanted->node, wanted->access);
     else if (!pool->in_memory)
         frame = evict_if_full(pool, wanted->node, wanted->access);
-    atomic_store_explicit(&hv_slot_of(pool, wanted->node)->frame, frame, memory_order_relaxed);
+    HV_STORE_RELAXED(&hv_slot_of(pool, wanted->node)->frame, frame);
     return frame != NULL;
 }
 
 /* Whether other threads have just added frames, or freed the budget that was lacking. */
 static bool is_worth_another_try(hv_pool *pool, const need *wanted, bool system_refused)
 {
-    bool met = wanted->frames ? has_frames(pool, wanted->frames) : pool->unused_frames;
+    bool met = wanted->frames ? hv_staying_frames(pool) >= wanted->frames
+                              : HV_LOAD_RELAXED(&pool->unused_frames) > 0;
     return met || (!system_refused && hv_slab_fits(pool));
 }
 
@@ -74,7 +72,9 @@ static hopvec_status take_from_others(hv_pool *pool, const need *wanted, bool sy
         return HOPVEC_OK;
     if (is_worth_another_try(pool, wanted, system_refused))
         *supply = HV_SUPPLIED;
-    else if (!pool->in_memory && pool->frames > pool->dirty_count) /* The clean ones are pinned. */
+    else if (!pool->in_memory &&
+             HV_LOAD_RELAXED(&pool->frames) >
+                 HV_LOAD_RELAXED(&pool->dirty_count)) /* The clean ones are pinned. */
         *supply = HV_CONTENDED;
     return *supply == HV_EXHAUSTED && system_refused ? HOPVEC_NO_MEMORY : HOPVEC_OK;
 }
@@ -82,7 +82,7 @@ static hopvec_status take_from_others(hv_pool *pool, const need *wanted, bool sy
 /* Adds a slab, or makes room for one. `*supply` stays HV_SUPPLIED if another try makes sense. */
 static hopvec_status grow(hv_pool *pool, const need *wanted, hv_supply *supply)
 {
-    bool was_backing_off = pool->cache->backoff_left > 0, added = false;
+    bool was_backing_off = HV_LOAD_RELAXED(&pool->cache->backoff_left) > 0, added = false;
     hopvec_status status = hv_slab_add(pool, &added);
     bool system_refused = status == HOPVEC_NO_MEMORY;
     if (added || (status != HOPVEC_OK && !system_refused))
@@ -120,7 +120,7 @@ static hopvec_status wait_to_meet(hv_pool *pool, const need *wanted, hv_supply *
 
 static hopvec_status fail_full(hv_pool *pool)
 {
-    size_t budget = pool->cache->budget;
+    size_t budget = HV_LOAD_RELAXED(&pool->cache->budget);
     if (pool->in_memory)
         return HV_FAIL(HOPVEC_FULL,
                        "the cache budget of %zu bytes is spent, and an index with no file cannot "

@@ -2,6 +2,7 @@
 #include "cache/pool.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "cache/frames.h"
 #include "cache/slab.h"
 #include "cache/trade.h"
@@ -12,6 +13,13 @@ int hv_pool_count_held(int change)
 {
     static _Thread_local int held;
     return held += change;
+}
+
+void hv_pool_heat_by_chance(hv_slot *slot)
+{
+    static _Thread_local uint32_t calls;
+    if (hv_mix(++calls + (uintptr_t)slot) % HV_PINS_PER_HEATING == 0)
+        hv_slot_make_hot(slot);
 }
 
 hopvec_status hv_pool_read_source(hv_pool *pool, uint32_t node, uint8_t *record)
@@ -27,10 +35,10 @@ static hopvec_status load(hv_pool *pool, uint32_t node, hv_access access, bool *
     *loaded = false;
     if (pool->in_memory || !pool->source.exists(pool->source.context, node))
         return HOPVEC_OK;
-    if (!slot->frame)
+    if (!HV_LOAD_RELAXED(&slot->frame))
         HV_TRY(hv_find_frame(pool, node, access));
-    atomic_fetch_add_explicit(&pool->misses, 1, memory_order_relaxed);
-    HV_TRY(hv_pool_read_source(pool, node, slot->frame));
+    HV_ADD_RELAXED(&pool->misses, 1);
+    HV_TRY(hv_pool_read_source(pool, node, HV_LOAD_RELAXED(&slot->frame)));
     *loaded = true;
     return HOPVEC_OK;
 }
@@ -48,14 +56,14 @@ hopvec_status hv_pool_pin_slowly(hv_pool *pool, uint32_t node, hv_access access,
             return status;
         }
     }
-    pin->frame = pin->slot->frame;
+    pin->frame = HV_LOAD_RELAXED(&pin->slot->frame);
     HV_ASSERT(C1, hv_pool_count_held(1) == 1);
     return HOPVEC_OK;
 }
 
 bool hv_pool_is_dirty(const hv_pool *pool, uint32_t node)
 {
-    return hv_slot_of(pool, node)->state & HV_SLOT_DIRTY;
+    return hv_slot_state(hv_slot_of(pool, node)) & HV_SLOT_DIRTY;
 }
 
 hopvec_status hv_pool_begin_change(hv_pool *pool, uint32_t node, hv_change change, uint8_t **frame)
@@ -64,7 +72,8 @@ hopvec_status hv_pool_begin_change(hv_pool *pool, uint32_t node, hv_change chang
     HV_ASSERT(C2, hv_mutex_is_mine(pool->writer));
     *frame = NULL;
     /* Grows before the last clean frame is gone, to learn in time if the system refuses. */
-    if (pool->dirty_count && pool->dirty_count + 2 > pool->frames)
+    size_t dirty = HV_LOAD_RELAXED(&pool->dirty_count);
+    if (dirty && dirty + 2 > HV_LOAD_RELAXED(&pool->frames))
         (void)hv_slab_add(pool, &(bool){false});
     HV_TRY(hv_write_back_some(pool));
 
@@ -72,16 +81,16 @@ hopvec_status hv_pool_begin_change(hv_pool *pool, uint32_t node, hv_change chang
     hopvec_status status = HOPVEC_OK;
     bool present = true;
     hv_slot_latch(pool, slot);
-    if (change == HV_OVERWRITE && !slot->frame)
+    if (change == HV_OVERWRITE && !HV_LOAD_RELAXED(&slot->frame))
         status = hv_find_frame(pool, node, HV_ACCESS_NORMAL);
-    else if (change == HV_MODIFY && !(slot->state & HV_SLOT_VALID))
+    else if (change == HV_MODIFY && !(hv_slot_state(slot) & HV_SLOT_VALID))
         status = load(pool, node, HV_ACCESS_NORMAL, &present);
     if (status != HOPVEC_OK || !present) {
         hv_slot_unlatch(pool, slot, 0, 0);
         return status;
     }
-    atomic_store_explicit(&slot->used_at, *pool->clock + 1, memory_order_relaxed);
-    *frame = slot->frame;
+    hv_pool_note_use(pool, slot);
+    *frame = HV_LOAD_RELAXED(&slot->frame);
     HV_ASSERT(C1, hv_pool_count_held(1) == 1);
     return HOPVEC_OK;
 }
@@ -102,12 +111,12 @@ uint8_t *hv_pool_begin_further_change(hv_pool *pool, uint32_t node)
     HV_ASSERT(C1, hv_pool_count_held(0) == 0);
     hv_slot *slot = hv_slot_of(pool, node);
     hv_slot_latch(pool, slot);
-    if (!(slot->state & (pool->in_memory ? HV_SLOT_VALID : HV_SLOT_DIRTY))) {
+    if (!(hv_slot_state(slot) & (pool->in_memory ? HV_SLOT_VALID : HV_SLOT_DIRTY))) {
         hv_slot_unlatch(pool, slot, 0, 0);
         return NULL;
     }
     HV_ASSERT(C1, hv_pool_count_held(1) == 1);
-    return slot->frame;
+    return HV_LOAD_RELAXED(&slot->frame);
 }
 
 void hv_pool_end_further_change(hv_pool *pool, uint32_t node)
@@ -122,25 +131,26 @@ void hv_pool_drop(hv_pool *pool, uint32_t node)
     HV_ASSERT(C2, hv_mutex_is_mine(pool->writer));
     hv_slot *slot = hv_slot_of(pool, node);
     hv_slot_latch(pool, slot);
-    if (slot->state & HV_SLOT_DIRTY)
+    if (hv_slot_state(slot) & HV_SLOT_DIRTY)
         hv_count_dirty(pool, node, -1);
-    if (pool->in_memory && slot->frame) /* No eviction would ever take it. */
-        hv_return_frame(pool, atomic_exchange(&slot->frame, NULL));
+    if (pool->in_memory && HV_LOAD_RELAXED(&slot->frame)) /* No eviction would ever take it. */
+        hv_return_frame(pool, atomic_exchange_explicit(&slot->frame, NULL, memory_order_relaxed));
     hv_slot_unlatch(pool, slot, 0, HV_SLOT_VALID | HV_SLOT_DIRTY);
 }
 
 hopvec_status hv_pool_reserve(hv_pool *pool, size_t nodes)
 {
-    return hv_chunks_reserve(&pool->slots, pool->memory, hv_chunks_for(nodes, HV_SLOTS_PER_CHUNK),
-                             sizeof(hv_slot_chunk));
+    size_t chunks = hv_chunks_for(nodes, HV_SLOTS_PER_CHUNK);
+    HV_TRY(hv_reserve_dirty_bits(pool, chunks));
+    return hv_chunks_reserve(&pool->slots, pool->memory, chunks, sizeof(hv_slot_chunk));
 }
 
 hopvec_status hv_pool_keep(hv_pool *pool, size_t frames)
 {
-    size_t before = atomic_exchange(&pool->kept_frames, frames);
+    size_t before = atomic_exchange_explicit(&pool->kept_frames, frames, memory_order_seq_cst);
     hopvec_status status = frames > before ? hv_grow_to_frames(pool, frames) : HOPVEC_OK;
     if (status != HOPVEC_OK)
-        pool->kept_frames = before;
+        HV_STORE_RELAXED(&pool->kept_frames, before);
     return status;
 }
 
@@ -164,25 +174,29 @@ void hv_pool_clear(hv_pool *pool)
     hv_claim(pool);
     hv_slab_free_all(pool);
     hv_chunks_clear(&pool->slots, pool->memory);
+    hv_chunks_clear(&pool->dirty_chunks, pool->memory);
     hv_unclaim(pool);
 }
 
 bool hv_pool_has_room(const hv_pool *pool)
 {
-    return pool->unused_frames || (pool->cache->backoff_left <= 0 && hv_slab_fits(pool));
+    return HV_LOAD_RELAXED(&pool->unused_frames) ||
+           (HV_LOAD_RELAXED(&pool->cache->backoff_left) <= 0 && hv_slab_fits(pool));
 }
 
 size_t hv_pool_frames_left(const hv_pool *pool)
 {
-    size_t budget = pool->cache->budget, used = pool->cache->used;
-    return pool->unused_frames +
+    size_t budget = HV_LOAD_RELAXED(&pool->cache->budget),
+           used = HV_LOAD_RELAXED(&pool->cache->used);
+    return HV_LOAD_RELAXED(&pool->unused_frames) +
            (hv_slab_fits(pool) && used < budget ? (budget - used) / pool->record_bytes : 0);
 }
 
 uint64_t hv_pool_budget_for(const hv_pool *pool, uint64_t records)
 {
     size_t least = hv_max(HOPVEC_MIN_CACHE_BYTES, HV_MIN_CACHE_RECORDS * pool->record_bytes);
-    return hv_max(hv_slab_budget_for(pool, hv_max(records, pool->kept_frames)), least);
+    return hv_max(hv_slab_budget_for(pool, hv_max(records, HV_LOAD_RELAXED(&pool->kept_frames))),
+                  least);
 }
 
 size_t hv_pool_page_bytes(hv_pool *pool)

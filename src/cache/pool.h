@@ -11,13 +11,14 @@
 typedef struct hv_pin {
     hv_slot *slot;
     const uint8_t *frame; /* NULL if the node has no record (any more). Nothing is pinned then. */
+    hv_place *place;      /* Where it is announced, or NULL if it is counted. */
     bool missed;
 } hv_pin;
 
 /* Where the record was a moment ago, or NULL: only good for prefetching. */
 static inline const void *hv_pool_peek(const hv_pool *pool, uint32_t node)
 {
-    return atomic_load_explicit(&hv_slot_of(pool, node)->frame, memory_order_relaxed);
+    return HV_LOAD_RELAXED(&hv_slot_of(pool, node)->frame);
 }
 
 /* For assertions: counts the pins and latches of the calling thread, and gives the new count. */
@@ -25,22 +26,25 @@ int hv_pool_count_held(int change);
 
 hopvec_status hv_pool_pin_slowly(hv_pool *pool, uint32_t node, hv_access access, hv_pin *pin);
 
-/* A hit takes no lock: it adds one to the slot's state, and notes the time there. */
+static inline void hv_pool_note_use(const hv_pool *pool, hv_slot *slot)
+{
+    unsigned now = HV_LOAD_RELAXED(pool->clock) + 1;
+    if (HV_LOAD_RELAXED(&slot->used_at) != now)
+        HV_STORE_RELAXED(&slot->used_at, now);
+}
+
+/* A hit takes no lock, and on a hot slot it seldom writes to anything but the thread's place. */
 static inline hopvec_status hv_pool_pin(hv_pool *pool, uint32_t node, hv_access access, hv_pin *pin)
 {
     HV_ASSERT(C1, hv_pool_count_held(0) == 0);
     hv_slot *slot = pin->slot = hv_slot_of(pool, node);
-    unsigned state = atomic_fetch_add_explicit(&slot->state, 1, memory_order_acquire);
-    if ((state & (HV_SLOT_VALID | HV_SLOT_LATCHED)) != HV_SLOT_VALID) {
-        hv_slot_unpin(pool, slot);
+    pin->place = hv_slot_state(slot) & HV_SLOT_HOT ? hv_slot_announce(pool, slot) : NULL;
+    if (!pin->place && !hv_slot_try_pin(pool, slot))
         return hv_pool_pin_slowly(pool, node, access, pin);
-    }
     pin->missed = false;
-    pin->frame = atomic_load_explicit(&slot->frame, memory_order_relaxed);
-    if (access == HV_ACCESS_NORMAL) {
-        unsigned now = atomic_load_explicit(pool->clock, memory_order_relaxed) + 1;
-        atomic_store_explicit(&slot->used_at, now, memory_order_relaxed);
-    }
+    pin->frame = HV_LOAD_RELAXED(&slot->frame);
+    if (access == HV_ACCESS_NORMAL)
+        hv_pool_note_use(pool, slot);
     HV_ASSERT(C1, hv_pool_count_held(1) == 1);
     return HOPVEC_OK;
 }
@@ -48,7 +52,21 @@ static inline hopvec_status hv_pool_pin(hv_pool *pool, uint32_t node, hv_access 
 static inline void hv_pool_unpin(hv_pool *pool, const hv_pin *pin)
 {
     HV_ASSERT(C1, hv_pool_count_held(-1) == 0);
-    hv_slot_unpin(pool, pin->slot);
+    if (pin->place)
+        hv_slot_withdraw(pool, pin->slot, pin->place);
+    else
+        hv_slot_unpin(pool, pin->slot);
+}
+
+void hv_pool_heat_by_chance(hv_slot *slot);
+
+/* In time makes a pinned record hot, if several threads use the index and the record is in demand:
+ * because the caller expects so, or because a crowd has pinned it. */
+static inline void hv_pool_note_demand(const hv_pool *pool, const hv_pin *pin, bool expected)
+{
+    if (hv_places_are_many(&pool->places) && !pin->place &&
+        (expected || (hv_slot_state(pin->slot) & HV_SLOT_PINS) >= HV_CROWD_OF_PINS))
+        hv_pool_heat_by_chance(pin->slot);
 }
 
 /* Whether the source can start a read without waiting for it. */

@@ -10,7 +10,7 @@
 
 static size_t bookkeeping_per_frame(const hv_pool *pool)
 {
-    return pool->in_memory ? 0 : sizeof(hv_lru_entry);
+    return sizeof(uint32_t) + (pool->in_memory ? 0 : sizeof(hv_lru_entry));
 }
 
 static size_t slab_cost(const hv_pool *pool, size_t size)
@@ -28,7 +28,7 @@ static size_t wanted_slab(const hv_pool *pool, size_t budget)
 {
     const hopvec_cache *cache = pool->cache;
     size_t full = hv_max(HV_FULL_SLAB_BYTES, cache->large_page_bytes);
-    size_t bytes = pool->bytes;
+    size_t bytes = HV_LOAD_RELAXED(&pool->bytes);
     if (cache->pages == HOPVEC_PAGES_REQUIRE)
         return hv_max(cache->large_page_bytes, bytes / HV_GROWTH_DIVISOR);
     size_t size =
@@ -40,7 +40,7 @@ static size_t wanted_slab(const hv_pool *pool, size_t budget)
 static size_t next_slab(const hv_pool *pool, size_t budget)
 {
     hopvec_cache *cache = pool->cache;
-    size_t used = cache->used, least = least_slab(pool);
+    size_t used = HV_LOAD_RELAXED(&cache->used), least = least_slab(pool);
     if (used > budget || slab_cost(pool, least) > budget - used)
         return 0;
     size_t size = hv_min(wanted_slab(pool, budget), budget - used);
@@ -54,7 +54,7 @@ static size_t next_slab(const hv_pool *pool, size_t budget)
 
 bool hv_slab_fits(const hv_pool *pool)
 {
-    return next_slab(pool, pool->cache->budget) != 0;
+    return next_slab(pool, HV_LOAD_RELAXED(&pool->cache->budget)) != 0;
 }
 
 /* Each slab wastes less than a record. They double, then have the full size, then grow with the
@@ -72,10 +72,10 @@ uint64_t hv_slab_budget_for(const hv_pool *pool, uint64_t records)
  * searches need scratch, and the host has its own uses. */
 static hopvec_status check_headroom(hv_pool *pool, size_t size)
 {
-    if (pool->in_memory || pool->frames < HV_MIN_CACHE_RECORDS)
+    if (pool->in_memory || HV_LOAD_RELAXED(&pool->frames) < HV_MIN_CACHE_RECORDS)
         return HOPVEC_OK;
-    size_t headroom =
-        hv_round_up(hv_min(pool->bytes, HV_MAX_HEADROOM), pool->cache->base_page_bytes);
+    size_t headroom = hv_round_up(hv_min(HV_LOAD_RELAXED(&pool->bytes), HV_MAX_HEADROOM),
+                                  pool->cache->base_page_bytes);
     hv_mapping trial;
     HV_TRY(hv_map_pages(size + headroom, HOPVEC_PAGES_OFF, &trial));
     hv_unmap_pages(&trial);
@@ -99,7 +99,7 @@ static void free_slab(hopvec_cache *cache, hv_slab *slab)
         hv_release(&cache->memory, slab->mapping.start);
     else if (slab->mapping.start)
         hv_unmap_pages(&slab->mapping);
-    cache->used -= slab->cost;
+    HV_SUB_RELAXED(&cache->used, slab->cost);
     hv_release(&cache->memory, slab);
 }
 
@@ -110,19 +110,34 @@ static hopvec_status size_shards(hv_pool *pool, size_t frames)
     return HOPVEC_OK;
 }
 
+/* Takes the locks under which the list of slabs is read, but for the cache's. */
+static void lock_slabs(hv_pool *pool)
+{
+    for (unsigned nth = 0; nth < HV_SHARDS; nth++)
+        pthread_mutex_lock(&pool->shards[nth].lock);
+    pthread_mutex_lock(&pool->lock);
+}
+
+static void unlock_slabs(hv_pool *pool)
+{
+    pthread_mutex_unlock(&pool->lock);
+    for (unsigned nth = 0; nth < HV_SHARDS; nth++)
+        pthread_mutex_unlock(&pool->shards[nth].lock);
+}
+
 static hopvec_status link_slab(hv_pool *pool, hv_slab *slab)
 {
     HV_ASSERT(C6, hv_defers_forks());
     pthread_mutex_lock(&pool->cache->lock);
-    hopvec_status status = size_shards(pool, pool->frames + slab->frames);
+    hopvec_status status = size_shards(pool, HV_LOAD_RELAXED(&pool->frames) + slab->frames);
     if (status == HOPVEC_OK) {
-        pthread_mutex_lock(&pool->lock);
+        lock_slabs(pool);
         slab->next = pool->slabs;
         pool->slabs = slab;
-        pool->frames += slab->frames;
-        pool->unused_frames += slab->frames;
-        pool->bytes += slab->cost;
-        pthread_mutex_unlock(&pool->lock);
+        HV_ADD_RELAXED(&pool->frames, slab->frames);
+        HV_ADD_RELAXED(&pool->unused_frames, slab->frames);
+        HV_ADD_RELAXED(&pool->bytes, slab->cost);
+        unlock_slabs(pool);
     }
     pthread_mutex_unlock(&pool->cache->lock);
     return status;
@@ -133,21 +148,25 @@ static hopvec_status add_slab(hv_pool *pool, bool *added)
 {
     hopvec_cache *cache = pool->cache;
     pthread_mutex_lock(&cache->lock);
-    size_t budget = cache->budget, size = next_slab(pool, budget), cost = slab_cost(pool, size);
+    size_t budget = HV_LOAD_RELAXED(&cache->budget), size = next_slab(pool, budget),
+           cost = slab_cost(pool, size);
     if (size) {
-        cache->used += cost;
-        HV_ASSERT(C4, cache->used <= budget);
-        cache->growing++;
+        HV_ADD_RELAXED(&cache->used, cost);
+        HV_ASSERT(C4, HV_LOAD_RELAXED(&cache->used) <= budget);
+        HV_ADD_RELAXED(&cache->growing, 1);
     }
     pthread_mutex_unlock(&cache->lock);
     if (!size)
         return HOPVEC_OK;
 
     hopvec_status status = HOPVEC_NO_MEMORY;
-    hv_slab *slab = hv_allocate(&cache->memory, 1, sizeof *slab);
+    size_t frames = size / pool->record_bytes;
+    hv_slab *slab =
+        hv_allocate_zeroed(&cache->memory, 1, sizeof *slab + frames * sizeof *slab->nodes);
     if (slab) {
         hv_mapping mapping;
-        *slab = (hv_slab){.cost = cost, .frames = size / pool->record_bytes};
+        slab->cost = cost;
+        slab->frames = frames;
         status = map_slab(pool, size, &mapping);
         if (status == HOPVEC_OK) {
             slab->mapping = mapping;
@@ -156,9 +175,9 @@ static hopvec_status add_slab(hv_pool *pool, bool *added)
         if (status != HOPVEC_OK)
             free_slab(cache, slab);
     } else {
-        cache->used -= cost;
+        HV_SUB_RELAXED(&cache->used, cost);
     }
-    cache->growing--;
+    atomic_fetch_sub_explicit(&cache->growing, 1, memory_order_release);
     *added = status == HOPVEC_OK;
     return status;
 }
@@ -172,17 +191,44 @@ hopvec_status hv_slab_add(hv_pool *pool, bool *added)
     hv_defer_forks();
     hopvec_status status = add_slab(pool, added);
     hv_allow_forks();
-    if (status == HOPVEC_NO_MEMORY && cache->backoff_left <= 0) {
-        cache->backoff = (unsigned)hv_min(hv_max(2 * (size_t)cache->backoff, HV_FIRST_BACKOFF),
-                                          HV_LONGEST_BACKOFF);
-        cache->backoff_left = (int)cache->backoff;
+    if (status == HOPVEC_NO_MEMORY && HV_LOAD_RELAXED(&cache->backoff_left) <= 0) {
+        size_t backoff =
+            hv_min(hv_max(2 * (size_t)HV_LOAD_RELAXED(&cache->backoff), HV_FIRST_BACKOFF),
+                   HV_LONGEST_BACKOFF);
+        HV_STORE_RELAXED(&cache->backoff, (unsigned)backoff);
+        HV_STORE_RELAXED(&cache->backoff_left, (int)backoff);
     }
     return status;
 }
 
+/* A slab's frames are subtracted before they cease to count as leaving. */
+size_t hv_staying_frames(const hv_pool *pool)
+{
+    size_t leaving = atomic_load_explicit(&pool->leaving_frames, memory_order_seq_cst);
+    size_t frames = HV_LOAD_RELAXED(&pool->frames);
+    return frames > leaving ? frames - leaving : 0;
+}
+
+/* Slabs grow with the pool and the largest come first, so this looks at a few tens at any size. */
+void hv_note_frame(hv_pool *pool, const uint8_t *frame, uint32_t node)
+{
+    hv_slab *slab = pool->slabs;
+    while (!hv_slab_holds(slab, frame))
+        slab = slab->next;
+    size_t nth = (size_t)(frame - (const uint8_t *)slab->mapping.start) / pool->record_bytes;
+    HV_STORE_RELAXED(&slab->nodes[nth], node);
+}
+
+void hv_lock_and_note_frame(hv_pool *pool, const uint8_t *frame, uint32_t node)
+{
+    pthread_mutex_lock(&pool->lock);
+    hv_note_frame(pool, frame, node);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 uint8_t *hv_take_unused_frame(hv_pool *pool)
 {
-    if (!pool->unused_frames)
+    if (!HV_LOAD_RELAXED(&pool->unused_frames))
         return NULL;
     pthread_mutex_lock(&pool->lock);
     uint8_t *frame = hv_pop_frame(&pool->spare);
@@ -190,7 +236,7 @@ uint8_t *hv_take_unused_frame(hv_pool *pool)
         if (slab->handed_out < slab->frames)
             frame = (uint8_t *)slab->mapping.start + slab->handed_out++ * pool->record_bytes;
     if (frame)
-        pool->unused_frames--;
+        HV_SUB_RELAXED(&pool->unused_frames, 1);
     pthread_mutex_unlock(&pool->lock);
     return frame;
 }
@@ -200,7 +246,7 @@ void hv_return_frame(hv_pool *pool, uint8_t *frame)
     *frame = 0; /* Its first touch, perhaps, and that must not happen under the lock. */
     pthread_mutex_lock(&pool->lock);
     hv_push_frame(&pool->spare, frame);
-    pool->unused_frames++;
+    HV_ADD_RELAXED(&pool->unused_frames, 1);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -208,15 +254,15 @@ void hv_return_frame(hv_pool *pool, uint8_t *frame)
 void hv_slab_remove(hv_pool *pool, hv_slab *slab)
 {
     pthread_mutex_lock(&pool->cache->lock);
-    pthread_mutex_lock(&pool->lock);
+    lock_slabs(pool);
     hv_slab **link = &pool->slabs;
     while (*link != slab)
         link = &(*link)->next;
     *link = slab->next;
-    pool->frames -= slab->frames;
-    pool->bytes -= slab->cost;
-    pthread_mutex_unlock(&pool->lock);
-    (void)size_shards(pool, pool->frames); /* Larger heaps serve as well. */
+    HV_SUB_RELAXED(&pool->frames, slab->frames);
+    HV_SUB_RELAXED(&pool->bytes, slab->cost);
+    unlock_slabs(pool);
+    (void)size_shards(pool, HV_LOAD_RELAXED(&pool->frames)); /* Larger heaps serve as well. */
     pthread_mutex_unlock(&pool->cache->lock);
     free_slab(pool->cache, slab);
 }
@@ -230,7 +276,11 @@ static void reset_frames(hv_pool *pool)
     }
     pool->slabs = NULL;
     pool->spare = NULL;
-    pool->frames = pool->unused_frames = pool->kept_frames = pool->bytes = pool->dirty_count = 0;
+    HV_STORE_RELAXED(&pool->frames, 0);
+    HV_STORE_RELAXED(&pool->unused_frames, 0);
+    HV_STORE_RELAXED(&pool->kept_frames, 0);
+    HV_STORE_RELAXED(&pool->bytes, 0);
+    HV_STORE_RELAXED(&pool->dirty_count, 0);
 }
 
 void hv_slab_free_all(hv_pool *pool)
@@ -249,7 +299,7 @@ void hv_slab_forget_all(hv_pool *pool)
     for (hv_slab *slab = pool->slabs; slab; slab = slab->next) {
         if (!pool->cache->host_memory)
             hv_unmap_pages(&slab->mapping);
-        pool->cache->used -= slab->cost;
+        HV_SUB_RELAXED(&pool->cache->used, slab->cost);
     }
     reset_frames(pool);
 }

@@ -24,9 +24,23 @@ void hv_slab_forget_all(hv_pool *pool);
 /* The budget whose slabs would hold this many records. */
 uint64_t hv_slab_budget_for(const hv_pool *pool, uint64_t records);
 
+/* The frames that the writer can count on. */
+size_t hv_staying_frames(const hv_pool *pool);
+
+/* Remembers whom a frame is given to. The caller holds the pool's lock or a shard's. */
+void hv_note_frame(hv_pool *pool, const uint8_t *frame, uint32_t node);
+
+/* The same, taking the pool's lock. */
+void hv_lock_and_note_frame(hv_pool *pool, const uint8_t *frame, uint32_t node);
+
 /* NULL if there is none. */
 uint8_t *hv_take_unused_frame(hv_pool *pool);
 void hv_return_frame(hv_pool *pool, uint8_t *frame);
+
+static inline bool hv_slab_holds(const hv_slab *slab, const uint8_t *frame)
+{
+    return (uintptr_t)frame - (uintptr_t)slab->mapping.start < slab->mapping.size;
+}
 
 /* A list of free frames runs through the frames themselves. */
 static inline void hv_push_frame(uint8_t **list, uint8_t *frame)

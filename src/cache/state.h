@@ -6,7 +6,9 @@
  * from a pool whose records have lain unused longer.
  *
  * A pin lets a thread read a record and keeps it resident. A latch is exclusive, to load, change or
- * move it.
+ * move it. A pin is counted in the slot, unless that is *hot*: every thread would then write to
+ * the same line, so each announces its pin in its own place instead. A latcher of a hot slot looks
+ * at all places, and leaves it cold.
  *
  * Invariants:
  * C1  A caller holds no pin or latch when it asks for one. Within that call the cache may hold the
@@ -20,8 +22,12 @@
  * C5  Only the thread that has claimed a pool takes a slab from it.
  * C6  Whoever moves frames or slabs defers forks, so a child finds them all in their places.
  *
- * Locks are taken in this order: a pool's queue, the cache's, a shard's, a pool's. Nothing sleeps,
- * reads or writes under the last three. */
+ * Locks are taken in this order: a pool's queue, the cache's, the shards', a pool's. Nothing
+ * sleeps, reads or writes under the last three.
+ *
+ * The counts are relaxed, with one exception. A vacater sets `leaving_frames` and then reads what
+ * the writer needs, `kept_frames` and `dirty_count`, while the writer does the reverse. One must
+ * see the other, so those accesses are sequentially consistent. */
 #ifndef HOPVEC_CACHE_STATE_H
 #define HOPVEC_CACHE_STATE_H
 
@@ -30,9 +36,11 @@
 #include "cache/tuning.h"
 #include "os/mutex.h"
 #include "os/pages.h"
+#include "os/places.h"
 
-/* A slot's state: the number of pins, plus these. */
-#define HV_SLOT_PINS 0x0fffffffu
+/* A slot's state: the number of counted pins, plus these. */
+#define HV_SLOT_PINS 0x07ffffffu
+#define HV_SLOT_HOT 0x08000000u   /* It may have announced pins too. */
 #define HV_SLOT_VALID 0x10000000u /* The frame holds the node's record. */
 #define HV_SLOT_DIRTY 0x20000000u
 #define HV_SLOT_LATCHED 0x40000000u
@@ -74,6 +82,7 @@ typedef struct hv_slab {
     size_t cost; /* Against the budget. */
     size_t frames;
     size_t handed_out;
+    _Atomic uint32_t nodes[]; /* The last node that each frame was given to. */
 } hv_slab;
 
 typedef struct hv_waiting_room {
@@ -90,14 +99,15 @@ typedef struct hv_pool {
     bool in_memory;    /* It has no source, so it holds the only copies and cannot evict. */
     hv_source source;
     size_t record_bytes;
+    hv_places places; /* The index's. Its gate adds to them, and its workspaces' end frees them. */
 
-    /* Under the cache's lock. */
-    struct hv_pool *next;
+    /* Under the cache's lock. Hits read nothing from here on, since misses write to it. */
+    _Alignas(HV_ALIGNMENT) struct hv_pool *next;
     bool claimed;       /* A thread is taking slabs from it. */
     uint64_t last_pass; /* The last search for a slab that tried it. */
 
     pthread_mutex_t lock; /* For the slabs and spare frames. */
-    hv_slab *slabs;       /* Newest first. The list changes only under the cache's lock too. */
+    hv_slab *slabs;       /* Newest first. The cache's lock or a shard's also keeps it still. */
     uint8_t *spare;       /* A list through the frames themselves. */
     atomic_size_t frames;
     atomic_size_t leaving_frames; /* Those of a slab that is being emptied. */
@@ -106,7 +116,8 @@ typedef struct hv_pool {
     atomic_size_t bytes;
 
     atomic_size_t dirty_count;
-    size_t write_position; /* The node where write-back goes on. */
+    hv_chunks dirty_chunks; /* A bit for each chunk of slots that has any. */
+    size_t write_position;  /* The node where write-back goes on. */
     hv_lru shards[HV_SHARDS];
     atomic_uint next_shard;
     _Atomic uint64_t misses;
@@ -116,7 +127,9 @@ typedef struct hv_pool {
 } hv_pool;
 
 struct hopvec_cache {
-    atomic_uint clock; /* Advances by two with each miss; hits fall between. */
+    atomic_uint clock; /* What hits read: `time` as it was a little while ago. */
+    _Alignas(HV_ALIGNMENT)
+        atomic_uint time; /* Advances by two with each miss; hits fall between. */
     _Alignas(HV_ALIGNMENT) atomic_size_t budget;
     atomic_size_t used;
     atomic_size_t pool_count;

@@ -48,7 +48,7 @@ static hv_pool *claim_idlest(slab_search *pass)
 {
     hv_pool *idlest = NULL;
     uint32_t longest = pass->least_idle_time;
-    pass->contended |= pass->cache->growing != 0;
+    pass->contended |= atomic_load_explicit(&pass->cache->growing, memory_order_acquire) != 0;
     for (hv_pool *pool = pass->cache->pools; pool; pool = pool->next) {
         pass->contended |= pool->claimed;
         if (pool == pass->except || pool->claimed || pool->last_pass == pass->number ||
@@ -71,7 +71,7 @@ static hv_pool *claim_idlest(slab_search *pass)
 static hopvec_status write_and_vacate(hv_pool *pool, hv_supply *supply)
 {
     hopvec_status status = HOPVEC_OK;
-    if (pool->dirty_count) {
+    if (HV_LOAD_RELAXED(&pool->dirty_count)) {
         *supply = pool->source.any_thread_writes ? HV_CONTENDED : HV_EXHAUSTED;
         if (!pool->source.any_thread_writes || !hv_mutex_try_lock(pool->writer))
             return HOPVEC_OK;
@@ -92,7 +92,7 @@ static hopvec_status run_pass(hopvec_cache *cache, const hv_pool *except, bool m
     slab_search pass = {.cache = cache, .except = except, .number = hv_unique()};
     hopvec_status failure = HOPVEC_OK;
     /* Passes that run at once overwrite each other's marks, so each has a limit too. */
-    for (size_t left = cache->pool_count + 1; left; left--) {
+    for (size_t left = HV_LOAD_RELAXED(&cache->pool_count) + 1; left; left--) {
         pthread_mutex_lock(&cache->lock);
         hv_pool *pool = claim_idlest(&pass);
         pthread_mutex_unlock(&cache->lock);
@@ -128,7 +128,8 @@ hopvec_status hv_reclaim(hopvec_cache *cache, const hv_pool *except, hv_supply *
 bool hv_rebalance(hv_pool *pool)
 {
     hopvec_cache *cache = pool->cache;
-    if (cache->pool_count < 2 || pool->next_shard % HV_MISSES_PER_REBALANCE != 0 ||
+    if (HV_LOAD_RELAXED(&cache->pool_count) < 2 ||
+        HV_LOAD_RELAXED(&pool->next_shard) % HV_MISSES_PER_REBALANCE != 0 ||
         pthread_mutex_trylock(&cache->lock) != 0)
         return false;
     uint64_t far_longer = HV_IDLE_RATIO * ((uint64_t)hv_idle_time(pool) + 1);

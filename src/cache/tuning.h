@@ -33,6 +33,10 @@
 
 #define HV_SHARDS 8 /* LRU orders in a pool, each with a lock of its own. */
 
+/* The clock moves when a pool has missed on this share of its frames. LRU order is exact to within
+ * that, and a slot's time is written only once for each move. */
+#define HV_CLOCK_STEPS_PER_POOL 64
+
 /* Once the cache is this full, the writer keeps the same share of its pool at most dirty. */
 #define HV_DIRTY_QUARTERS 3
 
@@ -42,6 +46,15 @@
 /* How often a full pool looks for one that has lain idle for this many times as long. */
 #define HV_MISSES_PER_REBALANCE 64
 #define HV_IDLE_RATIO 2
+
+/* ---- Hot slots ---- */
+
+/* So many pins at once show that a record is in demand. Two meet by chance too often. */
+#define HV_CROWD_OF_PINS 3
+
+/* A record in demand becomes hot with one pin in this many, which pay for its latcher's look at
+ * every place. One that is soon evicted or changed seldom gets there. */
+#define HV_PINS_PER_HEATING 16
 
 /* ---- Waiting ---- */
 

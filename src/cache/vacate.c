@@ -18,14 +18,9 @@ typedef struct vacancy {
     size_t outside_count;
 } vacancy;
 
-static bool in_slab(const hv_slab *slab, const uint8_t *frame)
-{
-    return (uintptr_t)frame - (uintptr_t)slab->mapping.start < slab->mapping.size;
-}
-
 static void collect(vacancy *job, uint8_t *frame)
 {
-    if (in_slab(job->slab, frame)) {
+    if (hv_slab_holds(job->slab, frame)) {
         hv_push_frame(&job->emptied, frame);
         job->missing--;
     } else {
@@ -46,16 +41,19 @@ static void free_frames(vacancy *job)
 static void move_records_out(vacancy *job)
 {
     hv_pool *pool = job->pool;
-    size_t nodes = hv_slot_count(pool);
-    for (uint32_t node = 0; node < nodes && job->missing && job->outside; node++) {
+    for (size_t nth = 0; nth < job->slab->frames && job->missing && job->outside; nth++) {
+        uint8_t *frame = (uint8_t *)job->slab->mapping.start + nth * pool->record_bytes;
+        uint32_t node = HV_LOAD_RELAXED(&job->slab->nodes[nth]);
+        if (node >= hv_slot_count(pool))
+            continue;
         hv_slot *slot = hv_slot_of(pool, node);
         /* Never waits for a latch: its holder may be waiting for this very slab. */
-        if (!in_slab(job->slab, atomic_load_explicit(&slot->frame, memory_order_relaxed)) ||
-            !hv_slot_try_latch(pool, slot))
+        if (HV_LOAD_RELAXED(&slot->frame) != frame || !hv_slot_try_latch(pool, slot))
             continue;
-        uint8_t *frame = slot->frame;
-        if (in_slab(job->slab, frame)) {
-            slot->frame = memcpy(hv_pop_frame(&job->outside), frame, pool->record_bytes);
+        if (HV_LOAD_RELAXED(&slot->frame) == frame) {
+            uint8_t *other = hv_pop_frame(&job->outside);
+            hv_lock_and_note_frame(pool, other, node);
+            HV_STORE_RELAXED(&slot->frame, memcpy(other, frame, pool->record_bytes));
             job->outside_count--;
             collect(job, frame);
         }
@@ -69,10 +67,11 @@ static void move_records_out(vacancy *job)
 static bool can_do_without(const hv_pool *pool, const hv_slab *slab, size_t in_hand)
 {
     if (pool->in_memory)
-        return pool->kept_frames + slab->frames <= pool->frames &&
-               slab->frames <= pool->unused_frames + in_hand;
-    size_t dirty = pool->dirty_count;
-    return dirty == 0 || dirty + 2 + slab->frames <= pool->frames;
+        return atomic_load_explicit(&pool->kept_frames, memory_order_seq_cst) + slab->frames <=
+                   HV_LOAD_RELAXED(&pool->frames) &&
+               slab->frames <= HV_LOAD_RELAXED(&pool->unused_frames) + in_hand;
+    size_t dirty = atomic_load_explicit(&pool->dirty_count, memory_order_seq_cst);
+    return dirty == 0 || dirty + 2 + slab->frames <= HV_LOAD_RELAXED(&pool->frames);
 }
 
 bool hv_can_vacate(const hv_pool *pool)
@@ -110,10 +109,11 @@ bool hv_vacate(hv_pool *pool)
     pthread_mutex_unlock(&pool->lock);
     if (!slab)
         return false;
-    pool->leaving_frames = slab->frames; /* From here on the writer does not count on them. */
+    /* From here on the writer does not count on them. */
+    atomic_store_explicit(&pool->leaving_frames, slab->frames, memory_order_seq_cst);
     bool emptied = empty_slab(pool, slab);
     if (emptied)
         hv_slab_remove(pool, slab);
-    pool->leaving_frames = 0;
+    atomic_store_explicit(&pool->leaving_frames, 0, memory_order_seq_cst);
     return emptied;
 }

@@ -4,6 +4,9 @@
 
 #include "cache/state.h"
 
+/* Provides for this many chunks of slots. */
+hopvec_status hv_reserve_dirty_bits(hv_pool *pool, size_t chunks);
+
 /* `change` is 1 or -1, as the node's slot gets or loses HV_SLOT_DIRTY. */
 void hv_count_dirty(hv_pool *pool, uint32_t node, int change);
 

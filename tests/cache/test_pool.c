@@ -101,7 +101,7 @@ static uint32_t fill(rig *test)
     return node;
 }
 
-static void the_victim_is_the_least_recently_used_of_its_shard(void **state)
+static void the_victim_is_about_the_least_recently_used_of_its_shard(void **state)
 {
     rig *test = *state;
     uint64_t random = 1, *used_at = allocate(NODES, sizeof *used_at), misses = 0;
@@ -115,10 +115,11 @@ static void the_victim_is_the_least_recently_used_of_its_shard(void **state)
             before[nth] = shard->heap[nth].node;
             oldest = used_at[before[nth]] < oldest ? used_at[before[nth]] : oldest;
         }
-        bool hit = is_resident(test, node); /* Hits between two misses count as simultaneous. */
+        bool hit = is_resident(test, node);
+        uint64_t clock_step = 2 * (test->pool.frames / HV_CLOCK_STEPS_PER_POOL);
         require(touch(test, node, HV_ACCESS_NORMAL) == node);
         for (size_t nth = 0; nth < count; nth++)
-            require(is_resident(test, before[nth]) || used_at[before[nth]] == oldest);
+            require(is_resident(test, before[nth]) || used_at[before[nth]] <= oldest + clock_step);
         misses += !hit;
         used_at[node] = 2 * misses + hit;
     }
@@ -144,16 +145,42 @@ static void *touch_all_but_the_first(void *test)
     return NULL;
 }
 
-static void a_pinned_record_stays(void **state)
+static void pin_the_first(rig *test, bool announced, hv_pin *pin)
+{
+    touch(test, 0, HV_ACCESS_NORMAL);
+    if (announced)
+        hv_slot_make_hot(hv_slot_of(&test->pool, 0));
+    require_ok(hv_pool_pin(&test->pool, 0, HV_ACCESS_NORMAL, pin));
+    require((pin->place != NULL) == announced);
+}
+
+static void a_record_stays_while_it_is_pinned(void **state)
 {
     rig *test = *state;
-    hv_pin pin;
-    pthread_t other;
-    require_ok(hv_pool_pin(&test->pool, 0, HV_ACCESS_NORMAL, &pin));
-    require(pthread_create(&other, NULL, touch_all_but_the_first, test) == 0);
-    pthread_join(other, NULL);
-    require(hv_pool_peek(&test->pool, 0) == pin.frame && !is_resident(test, 1));
-    hv_pool_unpin(&test->pool, &pin);
+    for (unsigned announced = 0; announced < 2; announced++) {
+        hv_pin pin;
+        pthread_t other;
+        pin_the_first(test, announced, &pin);
+        require(pthread_create(&other, NULL, touch_all_but_the_first, test) == 0);
+        pthread_join(other, NULL);
+        require(hv_pool_peek(&test->pool, 0) == pin.frame && !is_resident(test, 1));
+        hv_pool_unpin(&test->pool, &pin);
+        hv_slot_make_hot(pin.slot);
+        touch_all_but_the_first(test);
+        require(!is_resident(test, 0) && hv_slot_state(pin.slot) == 0);
+    }
+}
+
+static void misses_seldom_move_the_clock_that_hits_read(void **state)
+{
+    rig *test = *state;
+    uint32_t frames = fill(test), moves = 0;
+    for (uint32_t node = frames; node < 2 * frames; node++) {
+        unsigned before = *test->pool.clock;
+        touch(test, node, HV_ACCESS_NORMAL);
+        moves += *test->pool.clock != before;
+    }
+    require(moves >= HV_CLOCK_STEPS_PER_POOL && moves <= HV_CLOCK_STEPS_PER_POOL * 5 / 4);
 }
 
 static void change(rig *test, uint32_t node, uint32_t value)
@@ -165,6 +192,56 @@ static void change(rig *test, uint32_t node, uint32_t value)
     memcpy(record, &value, sizeof value);
     hv_pool_end_change(&test->pool, node);
     hv_mutex_unlock(&test->writer);
+}
+
+static void *change_the_first(void *test)
+{
+    change(test, 0, touch(test, 0, HV_ACCESS_NORMAL) + 1);
+    return NULL;
+}
+
+static void a_change_waits_for_a_pin(void **state)
+{
+    rig *test = *state;
+    for (uint32_t announced = 0; announced < 2; announced++) {
+        hv_pin pin;
+        pthread_t writer;
+        pin_the_first(test, announced, &pin);
+        require(pthread_create(&writer, NULL, change_the_first, test) == 0);
+        while (!(hv_slot_state(pin.slot) & HV_SLOT_AWAITED))
+            sleep_microseconds(100);
+        require(memcmp(pin.frame, &announced, sizeof announced) == 0);
+        hv_pool_unpin(&test->pool, &pin);
+        pthread_join(writer, NULL);
+        require(touch(test, 0, HV_ACCESS_NORMAL) == announced + 1);
+    }
+}
+
+static hopvec_status sum_nodes(void *context, uint32_t node, const uint8_t *record)
+{
+    (void)record;
+    ((rig *)context)->writes += node;
+    return HOPVEC_OK;
+}
+
+static void few_dirty_records_are_found_among_many(void **state)
+{
+    rig *test = *state;
+    uint32_t nodes = (1 << 20) + 40000;
+    uint64_t random = 1;
+    test->pool.source.write = sum_nodes;
+    require_ok(hv_pool_reserve(&test->pool, nodes));
+    for (unsigned round = 1, sum = 0; round < 40; round++) {
+        for (uint32_t nth = 0; nth < round; nth++) {
+            uint32_t node = (nodes - 1 - random_below(&random, nodes >> nth % 12)) | 1;
+            sum += hv_pool_is_dirty(&test->pool, node) ? 0 : node;
+            change(test, node, 0);
+        }
+        hv_mutex_lock(&test->writer);
+        require_ok(hv_write_back_all(&test->pool));
+        hv_mutex_unlock(&test->writer);
+        require(test->writes == sum);
+    }
 }
 
 static void changes_are_written_back_by_the_writer_alone(void **state)
@@ -198,6 +275,25 @@ static void shrinking_keeps_the_recent_and_the_changed(void **state)
     for (uint32_t node = frames - 100; node < frames; node++) {
         require(is_resident(test, node));
         require(touch(test, node, HV_ACCESS_NORMAL) == (node < frames - 20 ? node : 7));
+    }
+}
+
+/* Frames change hands by eviction, and by the moves themselves. */
+static void every_slab_knows_whose_records_it_holds(void **state)
+{
+    rig *test = *state;
+    uint64_t random = 1;
+    for (size_t round = 0; round < 6; round++) {
+        for (unsigned step = 0; step < 2000; step++)
+            touch(test, random_below(&random, NODES), HV_ACCESS_NORMAL);
+        require_ok(hopvec_cache_resize(test->cache, (size_t)(3 - round % 3) << 20));
+        for (uint32_t node = 0; node < NODES; node++) {
+            const uint8_t *frame = hv_pool_peek(&test->pool, node);
+            for (hv_slab *slab = test->pool.slabs; slab; slab = slab->next)
+                require(!hv_slab_holds(slab, frame) ||
+                        slab->nodes[(frame - (uint8_t *)slab->mapping.start) / RECORD_BYTES] ==
+                            node);
+        }
     }
 }
 
@@ -291,11 +387,15 @@ static void the_baseline_policy_discards_everything(void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        pool_test(the_victim_is_the_least_recently_used_of_its_shard),
+        pool_test(the_victim_is_about_the_least_recently_used_of_its_shard),
         pool_test(a_scan_leaves_the_hot_set_alone),
-        pool_test(a_pinned_record_stays),
+        pool_test(a_record_stays_while_it_is_pinned),
+        pool_test(misses_seldom_move_the_clock_that_hits_read),
+        pool_test(a_change_waits_for_a_pin),
+        pool_test(few_dirty_records_are_found_among_many),
         pool_test(changes_are_written_back_by_the_writer_alone),
         pool_test(shrinking_keeps_the_recent_and_the_changed),
+        pool_test(every_slab_knows_whose_records_it_holds),
         pool_test(shrinking_writes_back_when_it_must),
         pool_test(another_pools_records_are_written_outside_the_caches_lock),
         pool_test(nobody_waits_for_a_read_under_the_caches_lock),

@@ -1,4 +1,5 @@
 /* More threads than the budget has frames, on indexes that take slabs from each other. */
+#include "api/handle.h"
 #include "graph/corpus.h"
 
 #include <pthread.h>
@@ -19,6 +20,8 @@ static void *search_and_write(void *argument)
     for (size_t round = 0; round < 4; round++) {
         size_t id = (self->number * 7 + round) % (set->count / 2), found = 0;
         uint64_t ids[K];
+        for (uint32_t node = 0; self->number % 2 && node < set->count / 2; node++)
+            hv_slot_make_hot(hv_slot_of(&set->index->graph.pool, node)); /* Both kinds of pin. */
         require_ok(
             hopvec_search(set->index, row_of(set, id), set->dim, K, NULL, ids, NULL, &found));
         require(found == K && ids[0] == id);

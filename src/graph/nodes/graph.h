@@ -54,11 +54,6 @@ typedef struct hv_graph {
     uint64_t stamp;                       /* Of the next flush. */
     _Atomic uint64_t reloads; /* Counts the times that every node number may have changed, */
     _Atomic uint64_t reuses;  /* and those that some may have, which makes plans stale. */
-
-    struct {
-        _Alignas(HV_ALIGNMENT) _Atomic uint64_t cache_hits;
-        _Atomic uint64_t searches, hops, bytes_read, repeats[HV_REPEAT_KINDS];
-    } totals; /* operation.c's. */
 } hv_graph;
 
 /* `source` is NULL for an index in memory. Destroy it also after a failure, or if this never ran.

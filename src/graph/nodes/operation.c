@@ -3,26 +3,47 @@
 
 #include <string.h>
 
-static void add_to(_Atomic uint64_t *total, uint64_t count)
-{
-    atomic_fetch_add_explicit(total, count, memory_order_relaxed);
-}
+/* Where a place has each total. */
+enum {
+    CACHE_HITS,
+    SEARCHES,
+    HOPS,
+    BYTES_READ,
+    REPEATS
+};
+_Static_assert(REPEATS + HV_REPEAT_KINDS <= HV_TOTALS_PER_PLACE, "a place holds every total");
 
 void hv_count_search(hv_operation *op)
 {
-    hv_graph *graph = op->graph;
-    add_to(&graph->totals.searches, 1);
-    add_to(&graph->totals.hops, op->counts.hops);
-    add_to(&graph->totals.bytes_read, op->counts.bytes_read);
+    _Atomic uint64_t *totals = hv_own_place(&op->graph->pool.places)->totals;
+    HV_ADD_RELAXED(&totals[SEARCHES], 1);
+    HV_ADD_RELAXED(&totals[HOPS], op->counts.hops);
+    HV_ADD_RELAXED(&totals[BYTES_READ], op->counts.bytes_read);
     for (size_t kind = 0; kind < HV_REPEAT_KINDS; kind++)
         if (op->counts.repeats[kind])
-            add_to(&graph->totals.repeats[kind], op->counts.repeats[kind]);
+            HV_ADD_RELAXED(&totals[REPEATS + kind], op->counts.repeats[kind]);
     op->counts = (hv_counts){.cache_hits = op->counts.cache_hits};
 }
 
 void hv_operation_end(hv_operation *op)
 {
-    add_to(&op->graph->totals.cache_hits, op->counts.cache_hits);
+    HV_ADD_RELAXED(&hv_own_place(&op->graph->pool.places)->totals[CACHE_HITS],
+                   op->counts.cache_hits);
+}
+
+hv_counts hv_totals(hv_graph *graph)
+{
+    hv_counts sum = {0};
+    for (size_t nth = hv_places_count(&graph->pool.places); nth--;) {
+        _Atomic uint64_t *totals = hv_place_at(&graph->pool.places, nth)->totals;
+        sum.cache_hits += HV_LOAD_RELAXED(&totals[CACHE_HITS]);
+        sum.searches += HV_LOAD_RELAXED(&totals[SEARCHES]);
+        sum.hops += HV_LOAD_RELAXED(&totals[HOPS]);
+        sum.bytes_read += HV_LOAD_RELAXED(&totals[BYTES_READ]);
+        for (size_t kind = 0; kind < HV_REPEAT_KINDS; kind++)
+            sum.repeats[kind] += HV_LOAD_RELAXED(&totals[REPEATS + kind]);
+    }
+    return sum;
 }
 
 hopvec_status hv_explain_read(hv_operation *op, uint32_t node, hopvec_status status)
@@ -66,9 +87,10 @@ hopvec_status hv_warm(hv_operation *op, const hv_progress *progress)
 {
     hv_pool *pool = &op->graph->pool;
     const hv_nodes *nodes = &op->graph->nodes;
-    uint64_t done = 0, total = (uint64_t)nodes->live_records + nodes->dead_records;
+    uint64_t done = 0, total = (uint64_t)HV_LOAD_RELAXED(&nodes->live_records) +
+                               HV_LOAD_RELAXED(&nodes->dead_records);
     for (unsigned level = HV_MAX_LEVEL + 1; level--;) {
-        for (uint32_t node = 0; node < nodes->limit; node++) {
+        for (uint32_t node = 0; node < HV_LOAD_RELAXED(&nodes->limit); node++) {
             if (!hv_has_record(nodes, node) || hv_level(nodes, node) != level)
                 continue;
             if (!hv_pool_peek(pool, node) && !hv_pool_has_room(pool))

@@ -7,7 +7,7 @@
 #include "graph/nodes/damage.h"
 
 typedef struct hv_counts {
-    uint64_t cache_hits, hops, bytes_read, repeats[HV_REPEAT_KINDS];
+    uint64_t cache_hits, searches, hops, bytes_read, repeats[HV_REPEAT_KINDS];
 } hv_counts;
 
 typedef struct hv_operation {
@@ -32,6 +32,9 @@ static inline hv_operation hv_operation_on(hv_graph *graph, hv_memory *memory)
 /* Each adds counts to the graph's totals: those of one search, and at the end the cache's hits. */
 void hv_count_search(hv_operation *op);
 void hv_operation_end(hv_operation *op);
+
+/* Each thread adds to those in its own place, and this sums them. */
+hv_counts hv_totals(hv_graph *graph);
 
 /* Call for each record, with no pin held. */
 static inline hopvec_status hv_tick(hv_operation *op)
@@ -76,7 +79,12 @@ static inline hopvec_status hv_pin_if_present(hv_operation *op, uint32_t node, h
     if (!hv_pinned(pin))
         return HOPVEC_OK;
     op->counts.cache_hits += !pin->missed;
-    return op->answers_query ? hv_refuse_lost(op, node, pin) : HOPVEC_OK;
+    if (!op->answers_query)
+        return HOPVEC_OK;
+    /* All queries pass through the few records of the upper levels, and few adds change one. */
+    if (access == HV_ACCESS_NORMAL)
+        hv_pool_note_demand(&op->graph->pool, pin, hv_pinned(pin)->down != HV_NONE);
+    return hv_refuse_lost(op, node, pin);
 }
 
 /* Pins the record that has the vector of `id`, if that is present. */
