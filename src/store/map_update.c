@@ -1,24 +1,29 @@
-/* An update reads the pages that differ, as patches; moves their blocks in the set of used ones,
- * which shows any that is named twice; and only then changes the maps. */
+/* An update reads the pages that differ, and notes the entries that do; moves their blocks in the
+ * set of used ones, which shows any that is named twice; and only then changes the maps. */
 #include "store/map_update.h"
 
 #include "base/error.h"
 
-#define NO_BYTES SIZE_MAX
-
 typedef struct patch {
     hv_map_place at;
     hv_map_page page; /* Zeros for one that is gone. */
-    size_t bytes;     /* Where a leaf that is not gone has them; or NO_BYTES. */
 } patch;
+
+typedef struct moved_entry {
+    uint32_t entry, block;
+} moved_entry;
 
 typedef struct update {
     hv_map *maps;
     hv_block_set *used;
     const hv_map_target *target;
-    hv_map_shape shapes[2]; /* The new ones. */
     HV_ARRAY(patch) patches;
-    HV_ARRAY(uint8_t) leaves;
+    HV_ARRAY(moved_entry) moves[2];
+
+    /* Of the map that is being read: its new shape, and how many pages of each level lie wholly
+     * before its old end and its new. */
+    hv_map_shape shape;
+    size_t settled[HV_MAP_LEVELS];
 } update;
 
 static hv_map_page *page_at(const update *work, hv_map_place at)
@@ -38,55 +43,61 @@ static hopvec_status add_patch(update *work, patch added)
 /* A checksum vouches for all below a page, unless the map's end has moved there. */
 static bool is_unchanged(const update *work, hv_map_place at, hv_map_page wanted)
 {
-    const hv_map_shape *shape = &work->shapes[at.parity];
     const hv_map_page *known = page_at(work, at);
-    uint32_t before = hv_map_entries(&work->maps[at.parity]);
-    uint32_t after = work->target->header->maps[at.parity].entries;
-    uint64_t end = (uint64_t)(at.page + 1) * shape->leaf_entries;
-    for (unsigned level = 0; level < at.level; level++)
-        end *= shape->fan_out;
     return known->stored && known->block == wanted.block && known->checksum == wanted.checksum &&
-           (before == after || end <= hv_min(before, after));
+           at.page < work->settled[at.level];
 }
 
-static hopvec_status read_page(update *work, hv_map_place at, hv_map_page wanted, uint8_t *bytes)
+static hopvec_status compare_leaf(update *work, hv_map_place at, const uint8_t *bytes)
 {
-    const hv_map_target *target = work->target;
-    if (wanted.block == 0 || wanted.block > target->header->blocks)
-        return hv_map_fail_block(target->blocks, wanted.block, target->header->blocks);
-    return hv_map_read_page(target->blocks, &work->shapes[at.parity], at, wanted, bytes);
-}
-
-static hopvec_status read_leaf(update *work, patch *leaf)
-{
-    const hv_map_shape *shape = &work->shapes[leaf->at.parity];
     hv_blocks *blocks = work->target->blocks;
-    HV_TRY(HV_RESERVE(blocks->memory, &work->leaves, shape->page_bytes));
-    leaf->bytes = work->leaves.count;
-    work->leaves.count += shape->page_bytes;
-    uint8_t *bytes = work->leaves.items + leaf->bytes;
-    HV_TRY(read_page(work, leaf->at, leaf->page, bytes));
-    size_t entries = work->target->header->maps[leaf->at.parity].entries;
-    for (size_t nth = entries - leaf->at.page * shape->leaf_entries; nth < shape->leaf_entries;
-         nth++)
+    size_t count = work->shape.leaf_entries, first = at.page * count;
+    size_t end = work->target->header->maps[at.parity].entries;
+    for (size_t nth = end > first ? end - first : 0; nth < count; nth++)
         if (hv_load32(bytes + nth * HV_MAP_ENTRY_BYTES))
             return hv_map_fail_past_end(blocks);
+    HV_TRY(HV_RESERVE(blocks->memory, &work->moves[at.parity], count));
+    _Atomic uint32_t *entries = hv_map_entry(&work->maps[at.parity], first);
+    for (size_t nth = 0; nth < count; nth++) {
+        uint32_t block = hv_load32(bytes + nth * HV_MAP_ENTRY_BYTES);
+        if (block != atomic_load_explicit(&entries[nth], memory_order_relaxed))
+            HV_APPEND(&work->moves[at.parity], ((moved_entry){(uint32_t)(first + nth), block}));
+    }
     return HOPVEC_OK;
 }
 
-static hopvec_status want(update *work, hv_map_place at, hv_map_page wanted)
+static hopvec_status compare_branch(update *work, hv_map_place at, const uint8_t *bytes)
 {
-    return is_unchanged(work, at, wanted) ? HOPVEC_OK
-                                          : add_patch(work, (patch){at, wanted, NO_BYTES});
+    for (size_t nth = 0, count = hv_map_children(&work->shape, at); nth < count; nth++) {
+        patch child = {hv_map_child_place(&work->shape, at, nth), hv_map_child(bytes, nth)};
+        if (!is_unchanged(work, child.at, child.page))
+            HV_TRY(add_patch(work, child));
+    }
+    return HOPVEC_OK;
 }
 
-static hopvec_status read_branch(update *work, patch branch)
+static hopvec_status read_patch(update *work, patch wanted)
 {
-    const hv_map_shape *shape = &work->shapes[branch.at.parity];
+    const hv_map_target *target = work->target;
     uint8_t bytes[HV_MAP_PAGE_BYTES];
-    HV_TRY(read_page(work, branch.at, branch.page, bytes));
-    for (size_t nth = 0, count = hv_map_children(shape, branch.at); nth < count; nth++)
-        HV_TRY(want(work, hv_map_child_place(shape, branch.at, nth), hv_map_child(bytes, nth)));
+    if (wanted.page.block == 0 || wanted.page.block > target->header->blocks)
+        return hv_map_fail_block(target->blocks, wanted.page.block, target->header->blocks);
+    HV_TRY(hv_map_read_page(target->blocks, &work->shape, wanted.at, wanted.page, bytes));
+    return wanted.at.level ? compare_branch(work, wanted.at, bytes)
+                           : compare_leaf(work, wanted.at, bytes);
+}
+
+static hopvec_status drop_pages_past_the_end(update *work, unsigned parity)
+{
+    static const uint8_t zeros[HV_MAP_PAGE_BYTES];
+    hv_map_shape old = hv_map_shape_of(work->target->blocks, hv_map_entries(&work->maps[parity]));
+    for (hv_map_place at = {parity, 0, 0}; at.level < old.height; at.level++) {
+        for (at.page = work->shape.pages[at.level]; at.page < old.pages[at.level]; at.page++) {
+            HV_TRY(add_patch(work, (patch){.at = at}));
+            if (at.level == 0)
+                HV_TRY(compare_leaf(work, at, zeros));
+        }
+    }
     return HOPVEC_OK;
 }
 
@@ -95,88 +106,55 @@ static hopvec_status read_map(update *work, unsigned parity)
 {
     hv_blocks *blocks = work->target->blocks;
     const hv_map_root *root = &work->target->header->maps[parity];
-    hv_map *map = &work->maps[parity];
-    hv_map_shape old = hv_map_shape_of(blocks, hv_map_entries(map)), *shape = &work->shapes[parity];
-    *shape = hv_map_shape_of(blocks, root->entries);
-    HV_TRY(hv_map_check_size(blocks, shape, work->target->header->blocks));
-    HV_TRY(hv_map_reserve(map, blocks, root->entries));
-    for (unsigned level = 0; level < old.height; level++)
-        for (size_t page = shape->pages[level]; page < old.pages[level]; page++)
-            HV_TRY(add_patch(work, (patch){{parity, level, page}, {0}, NO_BYTES}));
+    uint32_t before = hv_map_entries(&work->maps[parity]);
+    work->shape = hv_map_shape_of(blocks, root->entries);
+    size_t whole = hv_min(before, root->entries) / work->shape.leaf_entries;
+    for (unsigned level = 0; level < HV_MAP_LEVELS; level++, whole /= work->shape.fan_out)
+        work->settled[level] = before == root->entries ? SIZE_MAX : whole;
+    HV_TRY(hv_map_check_size(blocks, &work->shape, work->target->header->blocks));
+    HV_TRY(hv_map_reserve(&work->maps[parity], blocks, root->entries));
+    HV_TRY(drop_pages_past_the_end(work, parity));
     size_t next = work->patches.count;
-    if (shape->height)
-        HV_TRY(want(work, (hv_map_place){parity, shape->height - 1, 0},
-                    (hv_map_page){root->checksum, root->block, true}));
-    for (; next < work->patches.count; next++) {
-        patch *wanted = &work->patches.items[next];
-        HV_TRY(wanted->at.level ? read_branch(work, *wanted) : read_leaf(work, wanted));
-    }
+    patch top = {{parity, work->shape.height - 1, 0}, {root->checksum, root->block, true}};
+    if (work->shape.height && !is_unchanged(work, top.at, top.page))
+        HV_TRY(add_patch(work, top));
+    for (; next < work->patches.count; next++)
+        HV_TRY(read_patch(work, work->patches.items[next]));
     return HOPVEC_OK;
 }
 
 /* ---- Applying them --------------------------------------------------------------------------- */
 
-typedef enum step {
-    RELEASE,
-    CLAIM,
-    APPLY
-} step;
-
-/* For a page or an entry that was in block `old` and will be in `block`; either may be 0. */
-static hopvec_status move_block(const update *work, step what, uint32_t old, uint32_t block)
+/* Block 0 stands for none, and is never in the set. */
+static void release_blocks(const update *work)
 {
-    if (what == RELEASE && old)
-        hv_block_set_remove(work->used, old);
-    if (what == CLAIM && block)
-        return hv_map_claim(work->target->blocks, work->used, block, work->target->header->blocks);
-    return HOPVEC_OK;
+    for (size_t nth = 0; nth < work->patches.count; nth++)
+        hv_block_set_remove(work->used, page_at(work, work->patches.items[nth].at)->block);
+    for (unsigned parity = 0; parity < 2; parity++)
+        for (size_t nth = 0; nth < work->moves[parity].count; nth++)
+            hv_block_set_remove(
+                work->used, hv_map_find(&work->maps[parity], work->moves[parity].items[nth].entry));
 }
 
-static hopvec_status step_through_leaf(const update *work, step what, const patch *leaf)
+static hopvec_status claim(const update *work, uint32_t block)
 {
     const hv_map_target *target = work->target;
-    size_t count = work->shapes[leaf->at.parity].leaf_entries, first = leaf->at.page * count;
-    _Atomic uint32_t *entries = hv_map_entry(&work->maps[leaf->at.parity], first);
-    const uint8_t *bytes = leaf->bytes == NO_BYTES ? NULL : work->leaves.items + leaf->bytes;
-    for (size_t nth = 0; nth < count; nth++) {
-        uint32_t old = atomic_load_explicit(&entries[nth], memory_order_relaxed);
-        uint32_t block = bytes ? hv_load32(bytes + nth * HV_MAP_ENTRY_BYTES) : 0;
-        if (block == old)
-            continue;
-        HV_TRY(move_block(work, what, old, block));
-        if (what != APPLY)
-            continue;
-        atomic_store_explicit(&entries[nth], block, memory_order_relaxed);
-        if (leaf->at.parity && target->moved)
-            target->moved(target->context, 2 * (uint64_t)(first + nth) + 1);
-    }
-    return HOPVEC_OK;
+    return block ? hv_map_claim(target->blocks, work->used, block, target->header->blocks)
+                 : HOPVEC_OK;
 }
 
-/* Only claiming can fail. */
-static hopvec_status step_through(const update *work, step what)
+static hopvec_status claim_blocks(const update *work)
 {
-    for (size_t nth = 0; nth < work->patches.count; nth++) {
-        const patch *next = &work->patches.items[nth];
-        HV_TRY(move_block(work, what, page_at(work, next->at)->block, next->page.block));
-        if (next->at.level == 0)
-            HV_TRY(step_through_leaf(work, what, next));
-        if (what == APPLY)
-            *page_at(work, next->at) = next->page;
-    }
-    return HOPVEC_OK;
-}
-
-static hopvec_status move_blocks(const update *work)
-{
-    uint32_t highest = work->target->header->blocks;
-    HV_TRY(step_through(work, RELEASE));
-    HV_TRY(step_through(work, CLAIM));
-    uint32_t kept = hv_block_set_highest(work->used);
+    for (size_t nth = 0; nth < work->patches.count; nth++)
+        HV_TRY(claim(work, work->patches.items[nth].page.block));
+    for (unsigned parity = 0; parity < 2; parity++)
+        for (size_t nth = 0; nth < work->moves[parity].count; nth++)
+            HV_TRY(claim(work, work->moves[parity].items[nth].block));
+    uint32_t kept = hv_block_set_highest(work->used), highest = work->target->header->blocks;
     return kept > highest ? hv_map_fail_block(work->target->blocks, kept, highest) : HOPVEC_OK;
 }
 
-/* Undoes any part of that. Only a corrupt commit needs it, so it may pass over all. */
+/* Undoes those two. Only a corrupt commit needs it, so it may pass over all. */
 static void restore_blocks(const update *work)
 {
     for (size_t word = 0; word < work->used->count; word++)
@@ -191,23 +169,38 @@ static void restore_blocks(const update *work)
     hv_block_set_remove(work->used, 0);
 }
 
+static void apply(const update *work)
+{
+    const hv_map_target *target = work->target;
+    for (size_t nth = 0; nth < work->patches.count; nth++)
+        *page_at(work, work->patches.items[nth].at) = work->patches.items[nth].page;
+    for (unsigned parity = 0; parity < 2; parity++) {
+        hv_map *map = &work->maps[parity];
+        for (size_t nth = 0; nth < work->moves[parity].count; nth++) {
+            moved_entry move = work->moves[parity].items[nth];
+            atomic_store_explicit(hv_map_entry(map, move.entry), move.block, memory_order_relaxed);
+            if (parity && target->moved)
+                target->moved(target->context, 2 * (uint64_t)move.entry + 1);
+        }
+        atomic_store_explicit(&map->entries, target->header->maps[parity].entries,
+                              memory_order_relaxed);
+    }
+    work->used->count = target->header->blocks / 64 + 1; /* The rest are clear. */
+}
+
 static hopvec_status run(update *work)
 {
-    const hv_header *header = work->target->header;
+    const hv_map_target *target = work->target;
     HV_TRY(read_map(work, 0));
     HV_TRY(read_map(work, 1));
-    HV_TRY(hv_block_set_reserve(work->used, work->target->blocks->memory, header->blocks));
-    hopvec_status status = move_blocks(work);
-    if (status != HOPVEC_OK) {
+    HV_TRY(hv_block_set_reserve(work->used, target->blocks->memory, target->header->blocks));
+    release_blocks(work);
+    hopvec_status status = claim_blocks(work);
+    if (status == HOPVEC_OK)
+        apply(work);
+    else
         restore_blocks(work);
-        return status;
-    }
-    (void)step_through(work, APPLY);
-    work->used->count = header->blocks / 64 + 1; /* The rest are clear. */
-    for (unsigned parity = 0; parity < 2; parity++)
-        atomic_store_explicit(&work->maps[parity].entries, header->maps[parity].entries,
-                              memory_order_relaxed);
-    return HOPVEC_OK;
+    return status;
 }
 
 hopvec_status hv_maps_update(hv_map maps[2], hv_block_set *used, const hv_map_target *target)
@@ -215,6 +208,7 @@ hopvec_status hv_maps_update(hv_map maps[2], hv_block_set *used, const hv_map_ta
     update work = {.maps = maps, .used = used, .target = target};
     hopvec_status status = run(&work);
     hv_release(target->blocks->memory, work.patches.items);
-    hv_release(target->blocks->memory, work.leaves.items);
+    hv_release(target->blocks->memory, work.moves[0].items);
+    hv_release(target->blocks->memory, work.moves[1].items);
     return status;
 }

@@ -28,7 +28,8 @@ static void churn(corpus *set)
     require_ok(hopvec_check(set->index, NULL));
     require_at_least(1.3 * (double)fresh.records, (double)stats_of(set->index).records);
     require_at_least(2.6 * (double)fresh.file_bytes, (double)file_size("index"));
-    require_at_least(1.05 * (double)size_halfway, (double)file_size("index"));
+    /* The records at a commit vary by a tenth with how far the sweep is. */
+    require_at_least(1.1 * (double)size_halfway, (double)file_size("index"));
     require_ok(hopvec_compact(set->index, NULL));
     require_at_least(1.1 * (double)fresh.file_bytes, (double)file_size("index"));
     require_ok(hopvec_check(set->index, NULL));

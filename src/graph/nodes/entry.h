@@ -50,13 +50,10 @@ typedef struct hv_node {
 
 #define HV_ENTRIES_PER_CHUNK 256
 
-/* At most 1.6 ids a bucket, so a look-up reads two entries, for 6.5 bytes a node. */
-#define HV_BUCKETS_PER_CHUNK 160
-
 typedef struct hv_entry_chunk {
     hv_node entries[HV_ENTRIES_PER_CHUNK];
     _Atomic uint32_t next_in_bucket[HV_ENTRIES_PER_CHUNK]; /* These two are id_map.c's. */
-    _Atomic uint32_t buckets[HV_BUCKETS_PER_CHUNK];
+    _Atomic uint32_t buckets[HV_ENTRIES_PER_CHUNK];
 } hv_entry_chunk;
 
 /* For the table's own files. Others have hv_node_at(), which is read-only. */

@@ -1,5 +1,5 @@
-/* Linear hashing (Litwin, VLDB 1980) with chains: it grows by splitting one bucket at a time, so no
- * add rehashes more than a few ids. */
+/* Linear hashing (Litwin, VLDB 1980) with chains, and a bucket for each id: it grows by splitting
+ * one bucket at a time, so no add rehashes more than a few ids. */
 #include "graph/nodes/id_map.h"
 
 #include "base/hash.h"
@@ -10,8 +10,8 @@ typedef _Atomic uint32_t chain_link;
 
 static chain_link *head_of(const hv_id_map *map, uint32_t bucket)
 {
-    hv_entry_chunk *chunk = hv_chunk_at(map->entries, bucket / HV_BUCKETS_PER_CHUNK);
-    return &chunk->buckets[bucket % HV_BUCKETS_PER_CHUNK];
+    hv_entry_chunk *chunk = hv_chunk_at(map->entries, bucket / HV_ENTRIES_PER_CHUNK);
+    return &chunk->buckets[bucket % HV_ENTRIES_PER_CHUNK];
 }
 
 static chain_link *link_after(const hv_id_map *map, uint32_t node)
@@ -38,12 +38,10 @@ static uint64_t id_of(const hv_id_map *map, uint32_t node)
 /* The least run of ones that is no less than `bucket`. */
 static uint32_t mask_up_to(uint32_t bucket)
 {
-    for (unsigned shift = 1; shift < 32; shift *= 2)
-        bucket |= bucket >> shift;
-    return bucket;
+    return bucket ? UINT32_MAX >> __builtin_clz(bucket) : 0;
 }
 
-static chain_link *head_for(const hv_id_map *map, uint64_t id, uint32_t bucket_count)
+static inline chain_link *head_for(const hv_id_map *map, uint64_t id, uint32_t bucket_count)
 {
     uint32_t mask = mask_up_to(bucket_count - 1);
     uint32_t bucket = (uint32_t)hv_mix(id ^ map->salt) & mask;
@@ -75,13 +73,6 @@ static void use_buckets(hv_id_map *map, uint32_t count)
     atomic_store_explicit(&map->bucket_count, count, memory_order_release);
 }
 
-/* No more than the chunks of that many entries have. */
-static uint32_t buckets_for(uint64_t count)
-{
-    return (uint32_t)((count * HV_BUCKETS_PER_CHUNK + HV_ENTRIES_PER_CHUNK - 1) /
-                      HV_ENTRIES_PER_CHUNK);
-}
-
 static uint64_t ids_in(const hv_id_map *map)
 {
     return atomic_load_explicit(&map->count, memory_order_relaxed);
@@ -109,7 +100,19 @@ void hv_id_map_clear(hv_id_map *map)
 void hv_id_map_expect(hv_id_map *map, size_t count)
 {
     if (ids_in(map) == 0)
-        use_buckets(map, buckets_for(count));
+        use_buckets(map, (uint32_t)count);
+}
+
+void hv_id_map_prefetch(const hv_id_map *map, uint64_t far_id, uint64_t near_id)
+{
+    if (!buckets_in_use(map))
+        return;
+    HV_PREFETCH(head_for(map, far_id, buckets_in_use(map)));
+    uint32_t node = follow(head_for(map, near_id, buckets_in_use(map)));
+    if (node != HV_NONE) {
+        HV_PREFETCH(hv_entry_at(map->entries, node));
+        HV_PREFETCH(link_after(map, node));
+    }
 }
 
 static void chain(hv_id_map *map, uint32_t node)
@@ -137,7 +140,7 @@ static void split(hv_id_map *map)
 void hv_id_map_add(hv_id_map *map, uint32_t node)
 {
     set_count(map, ids_in(map) + 1);
-    if (buckets_in_use(map) < buckets_for(ids_in(map)))
+    if (buckets_in_use(map) < ids_in(map))
         split(map);
     chain(map, node);
 }

@@ -8,6 +8,9 @@
 #include "base/error.h"
 #include "base/little_endian.h"
 
+/* Mapping an id misses the cache twice, so each miss is begun this many nodes before the next. */
+#define LOOK_AHEAD 8
+
 /* Until the end, the table's limit is the greater of the old and the new. */
 typedef struct loader {
     hv_nodes *nodes;
@@ -50,6 +53,10 @@ static void detach(hv_nodes *nodes, uint32_t node)
 {
     if (entry_of(nodes, node)->flags & HV_ENTRY_DETACHED)
         return;
+    if (hv_state_relaxed(nodes, node) == HV_FREE) {
+        mark_detached(nodes, node);
+        return;
+    }
     uint32_t owner = hv_owner(nodes, node);
     if (owner != HV_NONE) {
         detach_holders(nodes, owner);
@@ -167,6 +174,8 @@ static hopvec_status load_pages(const loader *load)
 
 static uint32_t next_detached(const hv_nodes *nodes, uint32_t from)
 {
+    if (from < hv_node_limit_relaxed(nodes) && hv_node_at(nodes, from)->flags & HV_ENTRY_DETACHED)
+        return from;
     return hv_nodes_next(nodes, from, HV_KIND_DETACHED);
 }
 
@@ -245,6 +254,9 @@ static hopvec_status map_ids(const loader *load)
 {
     hv_nodes *nodes = load->nodes;
     for (uint32_t node = 0; (node = next_detached(nodes, node)) != HV_NONE; node++) {
+        if (hv_node_limit_relaxed(nodes) - node > 2 * LOOK_AHEAD)
+            hv_id_map_prefetch(&nodes->ids, hv_id(nodes, node + 2 * LOOK_AHEAD),
+                               hv_id(nodes, node + LOOK_AHEAD));
         if (hv_owner(nodes, node) == HV_NONE)
             continue;
         if (hv_nodes_find(nodes, hv_id(nodes, node)) != HV_NONE)
