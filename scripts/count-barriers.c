@@ -24,6 +24,7 @@
 #define TRAP 0x7fe00008u
 
 #ifdef __powerpc64__
+#include "api/handle.h"
 #define PROGRAM_COUNTER(context) (&(context)->uc_mcontext.gp_regs[32])
 #else /* It is only analysed there. */
 #define PROGRAM_COUNTER(context) ((unsigned long *)&(context)->uc_mcontext)
@@ -179,5 +180,10 @@ int main(void)
     count("filtered", index, FILTERED);
     count("cursor", index, CURSOR);
     count("classic", classic, TOP_K);
+#ifdef HV_SLOT_HOT /* Earlier sources can be counted too. */
+    for (uint32_t node = 0; node < hv_node_limit(&index->graph.nodes); node++)
+        hv_slot_make_hot(hv_slot_of(&index->graph.pool, node));
+    count("hot", index, TOP_K);
+#endif
     return 0;
 }

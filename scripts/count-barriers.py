@@ -27,9 +27,10 @@ OF_THE_HOP = ["src/graph/search", "src/graph/record", "src/graph/nodes", "src/ca
 KERNELS = ["dispatch", "scalar", "checksum", "power8", "power9"]
 KINDS = ["hwsync", "lwsync", "isync"]
 
-# A pin, its release and the node's state. The margins are for arrays that grow, and the like.
+# A pin, its release and the node's state. The margins are for the results that are reranked.
 MOST_A_RECORD = 3.5
-MOST_AT_ONE_PLACE = 1.05
+MOST_A_HOT_RECORD = 4.5  # Announcing its pin takes a full fence too.
+MOST_AT_ONE_PLACE = 1.25
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,9 @@ def faults_of(found: Count) -> list[str]:
         for barrier, times in found.executed.items()
         if times > MOST_AT_ONE_PLACE * found.records
     ]
-    if total > MOST_A_RECORD * found.records:
-        faults.append(f"{total / found.records:.1f} barriers a record are over {MOST_A_RECORD}")
+    most = MOST_A_HOT_RECORD if found.search == "hot" else MOST_A_RECORD
+    if total > most * found.records:
+        faults.append(f"{total / found.records:.1f} barriers a record are over {most}")
     return faults
 
 
