@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 
-#define HV_MARKS_LEVELS 9 /* The items, seven levels that unite 32 each, and where the last ends.  \
-                           */
+/* The items, seven levels that unite 32 each, and where the last ends. */
+#define HV_MARKS_LEVELS 9
 #define HV_UNMARKED SIZE_MAX
 
 typedef struct hv_marks {
