@@ -251,7 +251,7 @@ void hopvec_close(hopvec_index *index)
         return;
     hv_defer_forks();
     hv_unwatch_forks(&index->fork_watcher);
-    if (index->state ==
+    if (HV_LOAD_RELAXED(&index->state) ==
         HV_ABANDONED) { /* Its tables may be half changed, so they cannot be freed. */
         hv_pool_detach(&index->graph.pool);
         if (index->storage.file)

@@ -88,7 +88,7 @@ static hopvec_status rewrite_file(hopvec_index *index, hv_operation *op, const h
     }
     HV_TRY(move_to(index, copy));
     if (status != HOPVEC_OK) /* It has replaced the old one, but perhaps not durably. */
-        atomic_store_explicit(&index->state, HV_FLUSHED, memory_order_relaxed);
+        HV_STORE_RELAXED(&index->state, HV_FLUSHED);
     return status;
 }
 

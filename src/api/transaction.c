@@ -32,10 +32,10 @@ static hopvec_status commit(hopvec_index *index, const void *user_data, size_t s
         hv_nodes_mark_changed(nodes);
     }
     HV_TRY(hv_handle_flush(index));
-    if (atomic_load_explicit(&index->state, memory_order_relaxed) == HV_FLUSHED)
+    if (HV_LOAD_RELAXED(&index->state) == HV_FLUSHED)
         HV_TRY(hv_storage_commit(&index->storage));
     hv_nodes_mark_stored(nodes); /* An index in memory has had no flush to do that. */
-    atomic_store_explicit(&index->state, HV_COMMITTED, memory_order_relaxed);
+    HV_STORE_RELAXED(&index->state, HV_COMMITTED);
     pthread_mutex_lock(&index->user_data_lock);
     index->user_data = *next;
     pthread_mutex_unlock(&index->user_data_lock);
@@ -142,7 +142,7 @@ static hopvec_status compare_with_store(hopvec_index *index, bool *current)
 static hopvec_status look_at_store(hopvec_index *index, bool *current)
 {
     bool as_writer = index->storage.kind == HV_STORAGE_HOST && !index->read_only;
-    if (atomic_load_explicit(&index->state, memory_order_relaxed) == HV_BROKEN ||
+    if (HV_LOAD_RELAXED(&index->state) == HV_BROKEN ||
         (as_writer ? hv_become_writer(index) : hv_enter(index)) != HOPVEC_OK)
         return HOPVEC_OK; /* A reload cures that, or refuses too. */
     hopvec_status status = compare_with_store(index, current);
