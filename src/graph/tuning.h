@@ -244,7 +244,7 @@
 #define HV_MISSES_TO_CONFIRM 16
 #define HV_FAST_MISSES_TO_WARM 128
 
-/* A walk hints at its best three candidates, and one more for every eight hits. Four in five of
+/* A walk hints at its best three candidates, and one more for every eight hits. Two in three of
  * them are expanded. More gain a few percent on a disk with a deep queue, and lose as much on one
  * without. A scan, which is certain, stays the greatest number ahead. */
 #define HV_READ_AHEAD 3
