@@ -215,7 +215,8 @@ typedef struct hopvec_rows {
     size_t struct_size;
     void *context;
     /* Gives the next rows: from 1 to `capacity` ids, and as many vectors of `dim` floats. A
-     * `*count` of 0 ends them. Any status but HOPVEC_OK becomes the build's. */
+     * `*count` of 0 ends them. Any status but HOPVEC_OK becomes the build's. A bad row is
+     * refused, as "row N, id I: why", before a further `capacity` rows have been asked for. */
     hopvec_status (*next)(void *context, size_t capacity, uint64_t *ids, float *vectors,
                           size_t *count);
 } hopvec_rows;

@@ -19,7 +19,7 @@ typedef struct build {
     hv_spill spill;
     uint8_t *packed; /* The rows at hand, for the stash. */
     hv_ids ids;      /* Of every row. */
-    uint8_t *levels;
+    uint8_t *passes;
 } build;
 
 /* ---- In memory ------------------------------------------------------------------------------- */
@@ -79,19 +79,19 @@ static hopvec_status stash_all(hv_crew *crew, build *run)
 }
 
 /* Superseded rows count as done. */
-static hopvec_status find_levels(hv_crew *crew, build *run, hv_set *seen)
+static hopvec_status find_passes(hv_crew *crew, build *run, hv_set *seen)
 {
     hv_graph *graph = &crew->index->graph;
     size_t count = run->ids.count;
     crew->done = 0;
     crew->total = count;
     HV_TRY(hv_set_reserve(seen, graph->memory, count));
-    if (!(run->levels = hv_allocate(graph->memory, count, 1)))
+    if (!(run->passes = hv_allocate(graph->memory, count, 1)))
         return HOPVEC_NO_MEMORY;
     for (size_t row = count; row--;) {
         uint64_t id = run->ids.items[row];
         bool counts = hv_set_add(seen, id);
-        run->levels[row] = counts ? (uint8_t)hv_level_of_id(graph, id) : HV_SUPERSEDED;
+        run->passes[row] = counts ? hv_pass_of_id(graph, id) : HV_SUPERSEDED;
         crew->done += !counts;
         if (row % HV_ROWS_PER_LOOK == 0)
             HV_TRY(hv_crew_report(crew));
@@ -108,14 +108,14 @@ static hopvec_status stash_and_add(hv_crew *crew, build *run, size_t frames)
     hv_set seen = {0};
     hopvec_status status = stash_all(crew, run);
     if (status == HOPVEC_OK)
-        status = find_levels(crew, run, &seen);
+        status = find_passes(crew, run, &seen);
     hv_set_free(&seen, memory);
     hv_release(memory, run->ids.items);
     hv_release(memory, run->packed);
     if (status == HOPVEC_OK)
         status = hv_add_in_bulk(
-            &run->rounds, (hv_stashed_rows){&run->spill, run->levels, (size_t)run->count}, frames);
-    hv_release(memory, run->levels);
+            &run->rounds, (hv_stashed_rows){&run->spill, run->passes, (size_t)run->count}, frames);
+    hv_release(memory, run->passes);
     hv_spill_close(&run->spill);
     return status;
 }
@@ -129,8 +129,8 @@ static hopvec_status add_all(hv_crew *crew, void *context)
     build *run = context;
     hopvec_cache *cache = crew->index->cache;
     const hv_layout *layout = &crew->index->graph.layout;
-    size_t budget = cache->budget,
-           row_bytes = hv_insertion_bytes(layout) + layout->dim * sizeof(float);
+    size_t budget = HV_LOAD_RELAXED(&cache->budget);
+    size_t row_bytes = hv_insertion_bytes(layout) + layout->dim * sizeof(float);
     size_t size = hv_max(hv_min(budget / HV_BUDGET_PER_ROUND / row_bytes, HV_BULK_ROUND), 1);
     size_t loan = run->path ? size * row_bytes : 0;
     if (loan)

@@ -4,7 +4,6 @@
 #include "base/hash.h"
 #include "bulk/stash.h"
 #include "bulk/tour.h"
-#include "cache/write_back.h"
 
 typedef struct pass {
     hv_rounds *rounds;
@@ -12,7 +11,7 @@ typedef struct pass {
     hv_graph *graph;
     hv_stashed_rows rows;
     size_t frames;
-    unsigned level;
+    unsigned number, level;
 
     uint64_t *order; /* Of its rows: place << 32 | row. */
     size_t count;
@@ -138,18 +137,9 @@ static hopvec_status place_all(pass *run, size_t windows)
 
 /* ---- Windows --------------------------------------------------------------------------------- */
 
-static hopvec_status write_back(const pass *run)
-{
-    HV_TRY(hv_become_writer(run->crew->index));
-    hopvec_status status = hv_write_back_all(&run->graph->pool);
-    hv_cease_writing(run->crew->index);
-    return status;
-}
-
 static hopvec_status add_window(pass *run, size_t first, size_t end)
 {
-    HV_TRY(write_back(run));
-    run->postponed.window = (hv_window){.first_node = run->graph->nodes.limit,
+    run->postponed.window = (hv_window){.first_node = hv_node_limit(&run->graph->nodes),
                                         .placed = run->old_nodes,
                                         .places = run->places,
                                         .first_place = place_of(run->order[first]),
@@ -194,17 +184,24 @@ static hopvec_status add_by_windows(pass *run)
 
 /* ---- Passes ---------------------------------------------------------------------------------- */
 
+/* A pass's number is one more than its level, or 0 for the last. */
+uint8_t hv_pass_of_id(const hv_graph *graph, uint64_t id)
+{
+    unsigned level = hv_level_of_id(graph, id);
+    return (uint8_t)(level + (level > 0 || hv_mix(id + graph->seed) % HV_ROWS_PER_EARLY_ROW == 0));
+}
+
 static hopvec_status run_pass(pass *run)
 {
     hv_memory *memory = run->graph->memory;
     for (size_t row = 0; row < run->rows.count; row++)
-        run->count += run->rows.levels[row] == run->level;
+        run->count += run->rows.passes[row] == run->number;
     if (!run->count)
         return HOPVEC_OK;
     if (!(run->order = hv_allocate(memory, run->count, sizeof *run->order)))
         return HOPVEC_NO_MEMORY;
     for (size_t row = 0, nth = 0; row < run->rows.count; row++)
-        if (run->rows.levels[row] == run->level)
+        if (run->rows.passes[row] == run->number)
             run->order[nth++] = row;
     /* A pool that is more dirty than this begins to write back. */
     if (run->old_nodes + nodes_of(run, run->count) <= run->frames / 4 * HV_DIRTY_QUARTERS)
@@ -220,14 +217,15 @@ hopvec_status hv_add_in_bulk(hv_rounds *rounds, hv_stashed_rows rows, size_t fra
 {
     hv_graph *graph = &rounds->crew->index->graph;
     hopvec_status status = HOPVEC_OK;
-    for (unsigned level = HV_MAX_LEVEL + 1; status == HOPVEC_OK && level--;) {
+    for (unsigned number = HV_MAX_LEVEL + 2; status == HOPVEC_OK && number--;) {
         pass run = {.rounds = rounds,
                     .crew = rounds->crew,
                     .graph = graph,
                     .rows = rows,
                     .frames = frames,
-                    .level = level,
-                    .old_nodes = graph->nodes.limit};
+                    .number = number,
+                    .level = number ? number - 1 : 0,
+                    .old_nodes = hv_node_limit(&graph->nodes)};
         status = run_pass(&run);
         hv_release(graph->memory, run.order);
         hv_release(graph->memory, run.places);

@@ -2,6 +2,7 @@
 #include "api/rounds.h"
 
 #include "api/change.h"
+#include "cache/touch.h"
 
 #define ROWS_WORTH_LOADING 32 /* For one thread. */
 
@@ -55,13 +56,30 @@ static hopvec_status load_row(void *context, hv_workspace *work, size_t nth)
     return HOPVEC_OK;
 }
 
-/* The last rows have the most peers, and go first so that all threads end together. */
+/* What the leader would otherwise do while all others wait. */
+static hopvec_status prepare_frames(const one_round *run)
+{
+    hopvec_index *index = run->all->crew->index;
+    hv_pool *pool = &index->graph.pool;
+    hopvec_status status = HOPVEC_OK;
+    HV_TRY(hv_become_writer(index));
+    hv_touch_frames(pool, run->count + (run->count >> (HV_LEVEL_BITS - 1)));
+    if (run->all->postponed)
+        status = hv_write_closed(run->all->postponed, pool, run->count * HV_WRITES_PER_ROW);
+    hv_cease_writing(index);
+    return status;
+}
+
+/* The longest tasks go first, so that all threads end together: the frames, and then the last rows,
+ * which have the most peers. */
 static hopvec_status plan_row(void *context, hv_workspace *work, size_t nth)
 {
     const one_round *run = context;
     hopvec_index *index = run->all->crew->index;
+    if (nth == 0)
+        return prepare_frames(run);
     HV_TRY(hv_enter(index));
-    hopvec_status status = hv_insertion_plan(work->updater, &run->all->rows[run->count - 1 - nth]);
+    hopvec_status status = hv_insertion_plan(work->updater, &run->all->rows[run->count - nth]);
     hv_leave(index);
     return past_damage(run, status);
 }
@@ -76,17 +94,39 @@ static hopvec_status mend_row(void *context, hv_workspace *work, size_t nth)
     return past_damage(run, status);
 }
 
+static uint32_t offered_node(const hv_insertion *row, size_t nth)
+{
+    return hv_real_node(row->peers, row->back.items[nth].from, row->back.items[nth].level);
+}
+
+/* The part whose thread changes a node's record, or has its bucket. */
+static size_t part_of(const hv_rounds *rounds, uint32_t node)
+{
+    bool closed = rounds->postponed && hv_is_closed(rounds->postponed, node);
+    uint32_t hash = (closed ? hv_bucket_of(node) : node) * 0x9e3779b1u;
+    return (size_t)((uint64_t)hash * rounds->crew->threads >> 32);
+}
+
+/* The whole round has passed through the CPU's cache since the row was planned. */
+static void prefetch_links(const one_round *run, const hv_insertion *row, size_t part)
+{
+    for (size_t nth = 0; nth < row->back.count; nth++) {
+        uint32_t from = offered_node(row, nth);
+        if (from != HV_NONE && part_of(run->all, from) == part)
+            hv_prefetch_link_back(&run->all->crew->index->graph, row, nth, from);
+    }
+}
+
 static hopvec_status link_row(const one_round *run, hv_pair *scratch, const hv_insertion *row,
                               size_t part)
 {
     hv_postponed *postponed = run->all->postponed;
+    prefetch_links(run, row, part);
     for (size_t nth = 0; nth < row->back.count; nth++) {
-        hv_link_back back = row->back.items[nth];
-        uint32_t from = hv_real_node(row->peers, back.from, back.level), to;
-        bool closed = postponed && hv_is_closed(postponed, from);
-        if ((closed ? hv_bucket_of(from) : from) % run->all->crew->threads != part)
+        uint32_t from = offered_node(row, nth), to;
+        if (part_of(run->all, from) != part)
             continue;
-        if (!closed)
+        if (!postponed || !hv_is_closed(postponed, from))
             HV_TRY(past_damage(run, hv_make_link_back(scratch, row, nth)));
         else if (hv_ends_of_link_back(scratch->op->graph, row, nth, &from, &to))
             HV_TRY(hv_postpone(postponed, from, to));
@@ -136,8 +176,8 @@ static bool is_overtaken(const one_round *run)
     const hv_graph *graph = &run->all->crew->index->graph;
     bool overtaken = false;
     for (size_t nth = 0; nth < run->count; nth++)
-        overtaken |= run->all->rows[nth].added != graph->added.count ||
-                     run->all->rows[nth].reuses != graph->reuses;
+        overtaken |= run->all->rows[nth].added != HV_LOAD_RELAXED(&graph->added.count) ||
+                     run->all->rows[nth].reuses != hv_graph_reuses(graph);
     return overtaken;
 }
 
@@ -166,7 +206,7 @@ static hopvec_status run_round(one_round *run)
                                          .grain = ROWS_WORTH_LOADING}));
     HV_TRY(hv_run_phase(
         crew,
-        (hv_phase){.run = plan_row, .context = run, .tasks = run->count, .cancellable = true}));
+        (hv_phase){.run = plan_row, .context = run, .tasks = run->count + 1, .cancellable = true}));
     HV_TRY(hv_become_writer(crew->index));
     hopvec_status status = apply_round(run);
     hv_cease_writing(crew->index);

@@ -1,7 +1,7 @@
 /* Adding rows on many threads, a *round* of them at a time.
  *
  *   All     load the rows into records
- *   All     plan them against the graph, each with the rows before it as peers
+ *   All     plan them against the graph, each with the rows before it as peers; one prepares frames
  *           -- from here on with the writer's lock --
  *   All     mend the plans, if another call has changed the graph meanwhile
  *   Leader  puts the rows in, in order, each with its own links and its parent's

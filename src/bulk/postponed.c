@@ -2,6 +2,7 @@
 #include "bulk/postponed.h"
 
 #include "base/heap.h"
+#include "cache/write_back.h"
 
 #define LINKS_PER_BLOCK 61 /* Which makes it 512 bytes. */
 #define BLOCKS_AT_ONCE 32
@@ -25,6 +26,19 @@ hopvec_status hv_postponed_init(hv_postponed *postponed, hv_spill *spill, size_t
 void hv_postponed_free(hv_postponed *postponed)
 {
     hv_release(postponed->spill->graph->memory, postponed->buckets);
+}
+
+hopvec_status hv_write_closed(hv_postponed *postponed, hv_pool *pool, size_t most)
+{
+    hv_window *window = &postponed->window;
+    for (; window->unwritten < window->first_node && most; window->unwritten++) {
+        if (hv_pool_is_dirty(pool, window->unwritten) &&
+            hv_is_closed(postponed, window->unwritten)) {
+            HV_TRY(hv_write_back(pool, window->unwritten));
+            most--;
+        }
+    }
+    return HOPVEC_OK;
 }
 
 hopvec_status hv_postpone(hv_postponed *postponed, uint32_t from, uint32_t to)

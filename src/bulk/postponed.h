@@ -15,6 +15,7 @@ typedef struct hv_window {
     uint32_t placed;
     const uint32_t *places; /* By node. */
     uint32_t first_place, last_place;
+    uint32_t unwritten; /* The closed records before this node have been written since it began. */
 } hv_window;
 
 typedef struct hv_postponed {
@@ -40,6 +41,9 @@ static inline uint32_t hv_bucket_of(uint32_t node)
 {
     return node / HV_NODES_PER_BUCKET;
 }
+
+/* For the writer: writes back up to `most` records that the window has closed. */
+hopvec_status hv_write_closed(hv_postponed *postponed, hv_pool *pool, size_t most);
 
 /* For both, one thread at a time uses a bucket. The second offers its links, and empties it. */
 hopvec_status hv_postpone(hv_postponed *postponed, uint32_t from, uint32_t to);

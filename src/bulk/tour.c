@@ -55,7 +55,7 @@ static uint32_t next_node(tourist *run)
         if (run->tour->places[node] == UNVISITED)
             return node;
     }
-    for (; run->next_seed < nodes->limit; run->next_seed++)
+    for (; run->next_seed < hv_node_limit_relaxed(nodes); run->next_seed++)
         if (run->tour->places[run->next_seed] == UNVISITED && hv_is_live(nodes, run->next_seed) &&
             hv_level(nodes, run->next_seed) == run->tour->level)
             return run->next_seed;
@@ -86,7 +86,7 @@ hopvec_status hv_tour_make(hv_tour *tour, hv_updater *updater, unsigned level, s
                            const hv_progress *progress)
 {
     const hv_graph *graph = updater->op->graph;
-    size_t limit = graph->nodes.limit;
+    size_t limit = hv_node_limit(&graph->nodes);
     tourist run = {.tour = tour, .updater = updater};
     hopvec_status status = HOPVEC_NO_MEMORY;
     *tour = (hv_tour){level, hv_allocate(graph->memory, limit, sizeof *tour->places)};

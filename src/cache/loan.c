@@ -10,9 +10,9 @@ static bool try_to_lend(hopvec_cache *cache, size_t bytes)
 {
     hv_defer_forks();
     pthread_mutex_lock(&cache->lock);
-    bool fits = cache->used + bytes <= cache->budget;
+    bool fits = HV_LOAD_RELAXED(&cache->used) + bytes <= HV_LOAD_RELAXED(&cache->budget);
     if (fits)
-        cache->used += bytes;
+        HV_ADD_RELAXED(&cache->used, bytes);
     pthread_mutex_unlock(&cache->lock);
     hv_allow_forks();
     return fits;
@@ -28,7 +28,7 @@ hopvec_status hv_cache_lend(hopvec_cache *cache, size_t bytes)
                 HOPVEC_FULL,
                 "the cache budget of %zu bytes is spent on records that cannot be evicted: "
                 "raise cache_bytes, commit, or close an index in memory",
-                (size_t)cache->budget);
+                HV_LOAD_RELAXED(&cache->budget));
         if (supply == HV_CONTENDED) {
             hv_pause();
             pauses++;
@@ -39,5 +39,5 @@ hopvec_status hv_cache_lend(hopvec_cache *cache, size_t bytes)
 
 void hv_cache_take_back(hopvec_cache *cache, size_t bytes)
 {
-    cache->used -= bytes;
+    HV_SUB_RELAXED(&cache->used, bytes);
 }

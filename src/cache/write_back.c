@@ -52,9 +52,8 @@ static uint32_t next_dirty(hv_pool *pool)
     }
 }
 
-static hopvec_status write_next(hv_pool *pool)
+hopvec_status hv_write_back(hv_pool *pool, uint32_t node)
 {
-    uint32_t node = next_dirty(pool);
     hv_slot *slot = hv_slot_of(pool, node);
     bool resident = hv_slot_pin_or_latch(pool, slot);
     HV_ASSERT(C3, resident);
@@ -81,7 +80,7 @@ static bool too_dirty(hv_pool *pool)
 hopvec_status hv_write_back_some(hv_pool *pool)
 {
     for (unsigned written = 0; written < HV_WRITES_PER_CHANGE && too_dirty(pool); written++)
-        HV_TRY(write_next(pool));
+        HV_TRY(hv_write_back(pool, next_dirty(pool)));
     return HOPVEC_OK;
 }
 
@@ -89,6 +88,6 @@ hopvec_status hv_write_back_all(hv_pool *pool)
 {
     pool->write_position = 0;
     while (HV_LOAD_RELAXED(&pool->dirty_count))
-        HV_TRY(write_next(pool));
+        HV_TRY(hv_write_back(pool, next_dirty(pool)));
     return HOPVEC_OK;
 }

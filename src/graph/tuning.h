@@ -157,7 +157,7 @@
 
 /* In a longer round threads wait less for each other, but each row measures more peers. A batch's
  * rounds have so many rows for each thread, within these limits. */
-#define HV_ROWS_PER_THREAD 8
+#define HV_ROWS_PER_THREAD 4
 #define HV_LEAST_ROUND 128
 #define HV_LONGEST_ROUND 512
 
@@ -169,6 +169,14 @@
 #define HV_BUDGET_PER_ROUND 16
 
 #define HV_FRAMES_PER_WINDOW_NODE 2 /* The other half of the cache is for reading. */
+
+/* One row in this many goes in before the rest. A window's rows find no way into a tight cluster of
+ * another window unless some of it came early. Each early row is written twice more. */
+#define HV_ROWS_PER_EARLY_ROW 8
+
+/* Closed records that are written for each row planned. It must keep up, and not hold up a round.
+ */
+#define HV_WRITES_PER_ROW 3
 
 #define HV_PLACING_EF 4 /* A row in the wrong window costs only cache misses. */
 

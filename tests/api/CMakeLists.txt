@@ -16,7 +16,7 @@ foreach(name build rounds)
 endforeach()
 # The hard data once more, in graphs that are built in the other two ways.
 foreach(way batch bulk)
-  foreach(name heuristics)
+  foreach(name shapes heuristics)
     add_test(NAME test_graph_${name}_${way} COMMAND test_graph_${name})
     set_tests_properties(test_graph_${name}_${way} PROPERTIES ENVIRONMENT HOPVEC_TEST_BUILD=${way}
                                                               LABELS "graph;native" TIMEOUT 900)

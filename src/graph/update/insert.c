@@ -30,7 +30,8 @@
 
 static bool is_live_on(const hv_nodes *nodes, uint32_t node, unsigned level)
 {
-    return node < nodes->limit && hv_is_live(nodes, node) && hv_level(nodes, node) == level;
+    return node < hv_node_limit_relaxed(nodes) && hv_is_live(nodes, node) &&
+           hv_level(nodes, node) == level;
 }
 
 /* If numbers have been reused, either end may be another vector now. A link between them does no
@@ -45,11 +46,22 @@ bool hv_ends_of_link_back(const hv_graph *graph, const hv_insertion *insertion, 
            is_live_on(&graph->nodes, *to, back.level);
 }
 
+void hv_prefetch_link_back(const hv_graph *graph, const hv_insertion *insertion, size_t nth,
+                           uint32_t from)
+{
+    const hv_layout *layout = &graph->layout;
+    const void *record = hv_pool_peek(&graph->pool, from);
+    HV_PREFETCH(hv_node_at(&graph->nodes, from));
+    hv_prefetch_part(record, 0, sizeof(hv_record));
+    hv_prefetch_part(record, layout->lengths, layout->bytes - layout->lengths);
+    hv_prefetch_part(&insertion->back_plans.items[nth], 0, sizeof(hv_planned_link));
+}
+
 static hopvec_status offer_link_back(hv_pair *scratch, const hv_insertion *insertion, size_t nth,
                                      uint32_t from, uint32_t to)
 {
     const hv_graph *graph = scratch->op->graph;
-    if (hv_is_peer(insertion->back.items[nth].from) || insertion->reuses != graph->reuses)
+    if (hv_is_peer(insertion->back.items[nth].from) || insertion->reuses != hv_graph_reuses(graph))
         return hv_offer_link(scratch, from, to);
     return hv_apply_link(scratch, &insertion->back_plans.items[nth],
                          insertion->back_sketches.items + nth * (graph->layout.bits / 8), from, to);
@@ -94,8 +106,8 @@ static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
 {
     hv_nodes *nodes = &graph->nodes;
     uint32_t holder = hv_nodes_find(nodes, insertion->id);
-    size_t ids = nodes->ids.count + (holder == HV_NONE);
-    size_t limit = (size_t)nodes->limit + insertion->level + 1;
+    size_t ids = hv_id_count(nodes) + (holder == HV_NONE);
+    size_t limit = (size_t)hv_node_limit_relaxed(nodes) + insertion->level + 1;
     if (ids > HOPVEC_MAX_VECTORS || limit >= HV_FIRST_PEER)
         return HV_FAIL(HOPVEC_FULL, "an index holds at most %u vectors", HOPVEC_MAX_VECTORS);
     bool frees_a_vector = holder != HV_NONE && hv_is_sole_id(nodes, holder);
@@ -109,7 +121,7 @@ static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
  * be doomed by now (G3). */
 static void settle_links(const hv_graph *graph, hv_peers peers, unsigned level, hv_record *planned)
 {
-    bool may_be_dead = graph->nodes.dead_records > level; /* Its own lower nodes are. */
+    bool may_be_dead = hv_dead_records(&graph->nodes) > level; /* Its own lower nodes are. */
     HV_EACH_POSITION (position, planned->occupied) {
         uint32_t node = hv_real_node(peers, planned->links[position], level);
         planned->links[position] = node;
@@ -178,8 +190,8 @@ static void make_live(hv_graph *graph, const hv_insertion *insertion, uint32_t p
 
     hv_tree_attach(graph, nodes[0], parent);
     hv_graph_offer_entry(graph, nodes[insertion->level]);
-    graph->added.owners[graph->added.count % HV_RECENT_NODES] = nodes[0];
-    graph->added.count++;
+    graph->added.owners[HV_LOAD_RELAXED(&graph->added.count) % HV_RECENT_NODES] = nodes[0];
+    atomic_fetch_add_explicit(&graph->added.count, 1, memory_order_release);
 }
 
 /* A vector that replaces another is linked in full first, so that no search finds neither. */
@@ -225,7 +237,7 @@ static hopvec_status add_alias(hv_updater *updater, hv_insertion *insertion)
 
 static bool plan_stands(const hv_graph *graph, hv_insertion *insertion)
 {
-    if (!insertion->complete || insertion->reuses != graph->reuses)
+    if (!insertion->complete || insertion->reuses != hv_graph_reuses(graph))
         return false;
     if (hv_is_peer(insertion->duplicate))
         insertion->duplicate = hv_peer_of(insertion->peers, insertion->duplicate)->owner;
@@ -250,8 +262,8 @@ static hopvec_status apply(hv_updater *updater, hv_insertion *insertion, bool le
     HV_TRY(hv_sweep_step(&updater->sweeper, insertion->id));
     hopvec_status status = try_to_apply(updater, insertion, leaves_links);
     /* A vector on many levels can need more frames than the sweep has freed so far. */
-    if (status == HOPVEC_FULL && hv_graph_in_memory(graph) && graph->nodes.dead_records &&
-        graph->pool.unused_frames == 0) {
+    if (status == HOPVEC_FULL && hv_graph_in_memory(graph) && hv_dead_records(&graph->nodes) &&
+        HV_LOAD_RELAXED(&graph->pool.unused_frames) == 0) {
         HV_TRY(hv_sweep_all(&updater->sweeper, NULL));
         status = try_to_apply(updater, insertion, leaves_links);
     }

@@ -16,6 +16,10 @@ hopvec_status hv_insert_leaving_links(hv_updater *updater, hv_insertion *inserti
 bool hv_ends_of_link_back(const hv_graph *graph, const hv_insertion *insertion, size_t nth,
                           uint32_t *from, uint32_t *to);
 
+/* Starts to bring what offering it will read into the CPU's cache. */
+void hv_prefetch_link_back(const hv_graph *graph, const hv_insertion *insertion, size_t nth,
+                           uint32_t from);
+
 /* Offers it. Several threads may, for different records; see hv_pair. */
 hopvec_status hv_make_link_back(hv_pair *scratch, const hv_insertion *insertion, size_t nth);
 

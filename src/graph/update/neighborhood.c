@@ -7,7 +7,7 @@
 static uint32_t live_links(const hv_graph *graph, const hv_record *record)
 {
     uint32_t live = record->occupied;
-    HV_EACH_POSITION (position, graph->nodes.dead_records ? record->occupied : 0) {
+    HV_EACH_POSITION (position, hv_dead_records(&graph->nodes) ? record->occupied : 0) {
         uint32_t node = record->links[position];
         live ^= (uint32_t)(!hv_is_peer(node) && !hv_is_live(&graph->nodes, node)) << position;
     }

@@ -51,8 +51,8 @@ static hopvec_status begin_plan(hv_graph *graph, hv_insertion *insertion)
 {
     const hv_layout *layout = &graph->layout;
     insertion->complete = false;
-    insertion->reuses = graph->reuses;
-    insertion->added = graph->added.count;
+    insertion->reuses = hv_graph_reuses(graph);
+    insertion->added = atomic_load_explicit(&graph->added.count, memory_order_acquire);
     insertion->level = hv_level_of_id(graph, insertion->id);
     insertion->duplicate = HV_NONE;
     insertion->nearest_count = 0;
@@ -168,8 +168,8 @@ static hopvec_status consider_added(hv_updater *updater, hv_insertion *insertion
 hopvec_status hv_insertion_mend(hv_updater *updater, hv_insertion *insertion)
 {
     const hv_graph *graph = updater->op->graph;
-    uint64_t added = graph->added.count;
-    if (insertion->reuses != graph->reuses || added - insertion->added > HV_RECENT_NODES)
+    uint64_t added = HV_LOAD_RELAXED(&graph->added.count);
+    if (insertion->reuses != hv_graph_reuses(graph) || added - insertion->added > HV_RECENT_NODES)
         insertion->complete = false;
     if (!insertion->complete || insertion->added == added)
         return HOPVEC_OK;

@@ -8,7 +8,7 @@
 
 bool hv_is_protected(const hv_nodes *nodes, uint32_t from, uint32_t to)
 {
-    return from != HV_NONE && hv_node_at(nodes, to)->parent == from && hv_is_live(nodes, to);
+    return from != HV_NONE && hv_parent(nodes, to) == from && hv_is_live(nodes, to);
 }
 
 /* Positive floats order like their bits, which are also roughly their logarithms. The lowest bits

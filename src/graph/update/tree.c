@@ -4,6 +4,11 @@
 #include "base/heap.h"
 #include "graph/update/link.h"
 
+static void set_root(hv_graph *graph, uint32_t node)
+{
+    atomic_store_explicit(&graph->root, node, memory_order_release);
+}
+
 static bool has_room(const hv_nodes *nodes, uint32_t node)
 {
     return hv_node_at(nodes, node)->children < HV_MAX_CHILDREN;
@@ -24,7 +29,7 @@ static hopvec_status find_child(hv_operation *op, uint32_t node, uint32_t except
     HV_EACH_POSITION (position, header.occupied) {
         uint32_t other = header.links[position];
         const hv_node *entry = hv_node_at(nodes, other);
-        if (other != except && hv_is_owner(nodes, other) && entry->parent == node &&
+        if (other != except && hv_is_owner(nodes, other) && hv_parent(nodes, other) == node &&
             (*child == HV_NONE || entry->children < hv_node_at(nodes, *child)->children))
             *child = other;
     }
@@ -39,7 +44,7 @@ static hopvec_status find_room(hv_operation *op, uint32_t start, uint32_t except
     const hv_nodes *nodes = &op->graph->nodes;
     *parent = start;
     for (uint32_t depth = 0; !has_room(nodes, *parent);) {
-        if (depth++ > nodes->live_records)
+        if (depth++ > hv_live_records(nodes))
             return fail_cycle(*parent);
         HV_TRY(find_child(op, *parent, except, parent));
     }
@@ -50,7 +55,7 @@ hopvec_status hv_tree_choose_parent(hv_operation *op, const uint32_t *nearest, s
                                     uint32_t leaving, uint32_t *parent)
 {
     const hv_graph *graph = op->graph;
-    uint32_t start = graph->root == leaving ? HV_NONE : graph->root;
+    uint32_t start = hv_graph_root(graph) == leaving ? HV_NONE : hv_graph_root(graph);
     *parent = HV_NONE;
     for (size_t nth = count; nth--;) {
         if (nearest[nth] == leaving || !hv_is_owner(&graph->nodes, nearest[nth]))
@@ -66,18 +71,19 @@ hopvec_status hv_tree_choose_parent(hv_operation *op, const uint32_t *nearest, s
 
 void hv_tree_attach(hv_graph *graph, uint32_t node, uint32_t parent)
 {
-    HV_ASSERT(G2, parent == HV_NONE ? graph->root == HV_NONE : hv_is_owner(&graph->nodes, parent));
+    HV_ASSERT(G2, parent == HV_NONE ? hv_graph_root(graph) == HV_NONE
+                                    : hv_is_owner(&graph->nodes, parent));
     hv_nodes_set_parent(&graph->nodes, node, parent);
     if (parent == HV_NONE)
-        graph->root = node;
+        set_root(graph, node);
 }
 
 void hv_tree_detach_leaf(hv_graph *graph, uint32_t node)
 {
     HV_ASSERT(G2, hv_node_at(&graph->nodes, node)->children == 0);
     hv_nodes_set_parent(&graph->nodes, node, HV_NONE);
-    if (graph->root == node)
-        graph->root = HV_NONE;
+    if (hv_graph_root(graph) == node)
+        set_root(graph, HV_NONE);
 }
 
 static hopvec_status adopt(hv_pair *scratch, uint32_t parent, uint32_t child)
@@ -94,7 +100,7 @@ static bool may_adopt(const hv_nodes *nodes, uint32_t node, uint32_t leaving)
     if (!hv_is_owner(nodes, node) || !has_room(nodes, node))
         return false;
     for (unsigned climbed = 0; climbed < HV_MAX_CLIMB && node != leaving; climbed++) {
-        node = hv_node_at(nodes, node)->parent;
+        node = hv_parent(nodes, node);
         if (node == HV_NONE)
             return true;
     }
@@ -135,7 +141,7 @@ static hopvec_status hand_over_root(hv_pair *scratch, uint32_t root)
     HV_TRY(find_room(op, new_root, HV_NONE, &parent));
     HV_TRY(adopt(scratch, parent, root));
     hv_nodes_set_parent(&op->graph->nodes, new_root, HV_NONE);
-    op->graph->root = new_root;
+    set_root(op->graph, new_root);
     return HOPVEC_OK;
 }
 
@@ -143,14 +149,14 @@ hopvec_status hv_tree_make_leaf(hv_pair *scratch, uint32_t node)
 {
     hv_operation *op = scratch->op;
     const hv_node *entry = hv_node_at(&op->graph->nodes, node);
-    if (entry->children && entry->parent == HV_NONE)
+    if (entry->children && hv_parent(&op->graph->nodes, node) == HV_NONE)
         HV_TRY(hand_over_root(scratch, node));
     for (unsigned left = entry->children; left; left--) {
         uint32_t child = HV_NONE, parent = HV_NONE;
         HV_TRY(find_child(op, node, HV_NONE, &child));
         HV_TRY(find_near_parent(op, child, node, &parent));
         if (parent == HV_NONE)
-            HV_TRY(find_room(op, entry->parent, node, &parent));
+            HV_TRY(find_room(op, hv_parent(&op->graph->nodes, node), node, &parent));
         HV_TRY(adopt(scratch, parent, child));
     }
     return entry->children ? fail_cycle(node) : HOPVEC_OK;
