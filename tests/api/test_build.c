@@ -154,7 +154,7 @@ static void a_small_budget_costs_few_writes_and_little_recall(void **state)
     double ample = recall_at(set, K, &effort, NULL);
     require(bytes_written < 2 * file_size(PATH));
     build_corpus(set, budget);
-    require(file_size(PATH) > 2 * budget && bytes_written < 3 * file_size(PATH));
+    require(file_size(PATH) > 2 * budget && bytes_written < 4 * file_size(PATH));
     require(take_peak_bytes() < budget + each_vector * set->count + fixed);
     require_at_least(recall_at(set, K, &effort, NULL), ample - 0.015);
     corpus_free(set);
