@@ -155,8 +155,8 @@ static void after_any_failure_the_first_rows_are_in(void **state)
         for (unsigned step = 0; step < scaled(80, 8); step++) {
             describe_case("seed %u, step %u", (unsigned)seed, step);
             if (step % 2)
-                fault_arm((fault_kind)(step / 2 % FAULT_SYNC), 1 + random_below(&random, 600),
-                          false);
+                fault_arm((fault_kind)(step / 2 % FAULT_SYNC),
+                          1 + random_below(&random, step < 4 ? 8 : 600), false);
             failures += add_random_batch(index, &model, 0, 1, &random) != HOPVEC_OK;
             fault_disarm();
             require_contents(index, &model);
