@@ -381,7 +381,8 @@ HOPVEC_API hopvec_status hopvec_rollback(hopvec_index *index);
 
 /* Moves a read-only handle to the file's newest commit, and any handle on a host's store to what
  * the store holds now, discarding unflushed changes. Cached records that did not change are kept.
- * `changed` may be NULL. If this or a rollback fails, the index refuses work until one succeeds. */
+ * With nothing to do it makes no search wait. `changed` may be NULL. If this or a rollback fails,
+ * the index refuses work until one succeeds. */
 HOPVEC_API hopvec_status hopvec_refresh(hopvec_index *index, bool *changed);
 
 /* Writes any index, uncommitted changes included, to a new file that appears whole or not at all.

@@ -161,6 +161,8 @@ static hopvec_status put_rows_in(one_round *run)
     for (; run->added < run->count; run->added++) {
         hv_insertion *row = &run->all->rows[run->added];
         hv_peer *peer = &run->all->peers[run->added];
+        if (run->added + 2 < run->count)
+            hv_prefetch_insertion(&crew->index->graph, row + 1, row[2].id);
         HV_TRY(run->all->fails_at_damage ? insert(crew->index, updater, row)
                                          : hv_change_and_mend(crew->index, updater, insert, row));
         peer->owner = row->owner;

@@ -182,11 +182,9 @@
 
 /* ---- The sweep (update/sweep.c, nodes/graph.c, search/walk.c) ---- */
 
-/* A sweep begins when a tenth of the records are dead, and ends before a 16th more are. It waits
- * for one more for each 4096 node numbers, to pay for reading a table that is mostly unused. */
+/* A sweep begins when a tenth of the records are dead, and ends before a 16th more are. */
 #define HV_LIVE_PER_DEAD 10
 #define HV_RECORDS_PER_SWEEP_STEP 16
-#define HV_NUMBERS_PER_DEAD 4096
 
 /* A record lies among the dead if a quarter of its links lead to them. Scattered removals seldom
  * bring that about, so they cost no more than the sweep. */

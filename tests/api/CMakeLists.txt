@@ -14,11 +14,11 @@ foreach(name build rounds)
   hopvec_add_test(test_api_${name} SOURCES test_${name}.c LIBRARIES hopvec_corpus
                   LABELS api threads)
 endforeach()
-# The hard data once more, in graphs that are built in the other two ways.
+# Some of the hard data once more, in graphs that are built in the other two ways. The whole of
+# test_graph_shapes passes in both, but takes minutes.
 foreach(way batch bulk)
-  foreach(name shapes heuristics)
-    add_test(NAME test_graph_${name}_${way} COMMAND test_graph_${name})
-    set_tests_properties(test_graph_${name}_${way} PROPERTIES ENVIRONMENT HOPVEC_TEST_BUILD=${way}
-                                                              LABELS "graph;native" TIMEOUT 900)
-  endforeach()
+  add_test(NAME test_graph_shapes_${way} COMMAND test_graph_shapes documents*)
+  add_test(NAME test_graph_heuristics_${way} COMMAND test_graph_heuristics)
+  set_tests_properties(test_graph_shapes_${way} test_graph_heuristics_${way} PROPERTIES
+                       ENVIRONMENT HOPVEC_TEST_BUILD=${way} LABELS "graph;native" TIMEOUT 900)
 endforeach()

@@ -280,3 +280,16 @@ hopvec_status hv_insert_leaving_links(hv_updater *updater, hv_insertion *inserti
 {
     return apply(updater, insertion, true);
 }
+
+/* The first link back is most often the parent's. */
+void hv_prefetch_insertion(const hv_graph *graph, const hv_insertion *insertion, uint64_t next_id)
+{
+    if (!insertion->complete || insertion->reuses != hv_graph_reuses(graph))
+        return;
+    hv_id_map_prefetch(&graph->nodes.ids, next_id, insertion->id);
+    for (size_t nth = 0; nth < insertion->nearest_count; nth++)
+        if (!hv_is_peer(hv_key_value(insertion->nearest[nth])))
+            HV_PREFETCH(hv_node_at(&graph->nodes, hv_key_value(insertion->nearest[nth])));
+    if (insertion->back.count && !hv_is_peer(insertion->back.items[0].from))
+        hv_prefetch_link_back(graph, insertion, 0, insertion->back.items[0].from);
+}

@@ -12,6 +12,10 @@ hopvec_status hv_insert(hv_updater *updater, hv_insertion *insertion);
  * makes only the parent's link, and leaves the others in `back`. */
 hopvec_status hv_insert_leaving_links(hv_updater *updater, hv_insertion *insertion);
 
+/* Starts to bring what inserting will read into the CPU's cache, while the row before goes in. The
+ * row after has `next_id`. */
+void hv_prefetch_insertion(const hv_graph *graph, const hv_insertion *insertion, uint64_t next_id);
+
 /* The ends of the nth of those. False if one has gone since. */
 bool hv_ends_of_link_back(const hv_graph *graph, const hv_insertion *insertion, size_t nth,
                           uint32_t *from, uint32_t *to);
