@@ -13,15 +13,15 @@ typedef struct pass {
     size_t frames;
     unsigned number, level;
 
-    uint64_t *order; /* Of its rows: place << 32 | row. */
+    uint64_t *order; /* Of its rows: stop << 32 | row. */
     size_t count;
     uint32_t old_nodes; /* Those of earlier passes, */
-    uint32_t *places;   /* and their places. */
+    uint32_t *stops;    /* and their stops. */
     hv_tour tour;
     hv_postponed postponed;
 } pass;
 
-static uint32_t place_of(uint64_t entry)
+static uint32_t stop_of(uint64_t entry)
 {
     return (uint32_t)(entry >> 32);
 }
@@ -51,7 +51,7 @@ static hopvec_status add_shuffled(pass *run, size_t first, size_t end)
     return hv_add_in_rounds(run->rounds, (hv_row_source){load_row, run}, first, end);
 }
 
-/* ---- Placing --------------------------------------------------------------------------------- */
+/* ---- Stops ----------------------------------------------------------------------------------- */
 
 /* The lowest that the cache holds, since every row walks it. 0 if the graph has no upper one. */
 static unsigned level_to_tour(const pass *run, size_t *nodes)
@@ -67,37 +67,37 @@ static unsigned level_to_tour(const pass *run, size_t *nodes)
     return *nodes ? level : 0;
 }
 
-static hopvec_status place_node(void *context, hv_workspace *work, size_t nth)
+static hopvec_status find_stop_of_node(void *context, hv_workspace *work, size_t nth)
 {
     pass *run = context;
     hv_record *record = work->updater->sweeper.copy;
-    uint32_t node = (uint32_t)nth, place = 0;
+    uint32_t node = (uint32_t)nth, stop = 0;
     if (!hv_is_owner(&run->graph->nodes, node))
         return HOPVEC_OK;
     HV_TRY(hv_copy_record(&work->op, node, record));
     hv_point_set_record(&work->query.point, record);
-    HV_TRY(hv_find_place(&run->tour, work->updater, &place));
+    HV_TRY(hv_find_stop(&run->tour, work->updater, &stop));
     /* In a new index a vector's nodes have consecutive numbers. */
     do
-        run->places[node++] = place;
+        run->stops[node++] = stop;
     while (node < run->old_nodes && hv_level(&run->graph->nodes, node) > 0);
     return HOPVEC_OK;
 }
 
-static hopvec_status place_row(void *context, hv_workspace *work, size_t nth)
+static hopvec_status find_stop_of_row(void *context, hv_workspace *work, size_t nth)
 {
     pass *run = context;
     hv_record *record = work->updater->sweeper.copy;
     uint64_t id;
-    uint32_t place = 0;
+    uint32_t stop = 0;
     HV_TRY(load_row(run, nth, &id, record));
     hv_point_set_record(&work->query.point, record);
-    HV_TRY(hv_find_place(&run->tour, work->updater, &place));
-    run->order[nth] |= (uint64_t)place << 32;
+    HV_TRY(hv_find_stop(&run->tour, work->updater, &stop));
+    run->order[nth] |= (uint64_t)stop << 32;
     return HOPVEC_OK;
 }
 
-static hopvec_status sort_by_place(pass *run)
+static hopvec_status sort_by_stop(pass *run)
 {
     hv_keys heap = {run->order, 0, run->count};
     while (heap.count < run->count)
@@ -111,13 +111,12 @@ static hopvec_status sort_by_place(pass *run)
     return HOPVEC_OK;
 }
 
-static hopvec_status place_all(pass *run, size_t windows)
+static hopvec_status find_stops(pass *run, size_t windows)
 {
     hv_crew *crew = run->crew;
     size_t nodes;
     unsigned level = level_to_tour(run, &nodes);
-    if (!(run->places =
-              hv_allocate_zeroed(run->graph->memory, run->old_nodes, sizeof *run->places)))
+    if (!(run->stops = hv_allocate_zeroed(run->graph->memory, run->old_nodes, sizeof *run->stops)))
         return HOPVEC_NO_MEMORY;
     if (!level)
         return HOPVEC_OK;
@@ -125,14 +124,15 @@ static hopvec_status place_all(pass *run, size_t windows)
     crew->work->op.total = crew->total;
     HV_TRY(hv_tour_make(&run->tour, crew->work->updater, level, hv_chunks_for(nodes, windows),
                         crew->progress));
-    HV_TRY(hv_run_phase(crew, (hv_phase){.run = place_node,
+    HV_TRY(hv_run_phase(crew, (hv_phase){.run = find_stop_of_node,
                                          .context = run,
                                          .tasks = run->old_nodes,
                                          .cancellable = true}));
-    HV_TRY(hv_run_phase(
-        crew,
-        (hv_phase){.run = place_row, .context = run, .tasks = run->count, .cancellable = true}));
-    return sort_by_place(run);
+    HV_TRY(hv_run_phase(crew, (hv_phase){.run = find_stop_of_row,
+                                         .context = run,
+                                         .tasks = run->count,
+                                         .cancellable = true}));
+    return sort_by_stop(run);
 }
 
 /* ---- Windows --------------------------------------------------------------------------------- */
@@ -140,10 +140,10 @@ static hopvec_status place_all(pass *run, size_t windows)
 static hopvec_status add_window(pass *run, size_t first, size_t end)
 {
     run->postponed.window = (hv_window){.first_node = hv_node_limit(&run->graph->nodes),
-                                        .placed = run->old_nodes,
-                                        .places = run->places,
-                                        .first_place = place_of(run->order[first]),
-                                        .last_place = place_of(run->order[end - 1])};
+                                        .toured = run->old_nodes,
+                                        .stops = run->stops,
+                                        .first_stop = stop_of(run->order[first]),
+                                        .last_stop = stop_of(run->order[end - 1])};
     return add_shuffled(run, first, end);
 }
 
@@ -176,7 +176,7 @@ static hopvec_status add_by_windows(pass *run)
         hv_min(hv_chunks_for(nodes, run->frames / HV_FRAMES_PER_WINDOW_NODE), run->count);
     size_t rows = hv_chunks_for(run->count, windows);
     HV_TRY(hv_postponed_init(&run->postponed, run->rows.spill, nodes));
-    HV_TRY(place_all(run, windows));
+    HV_TRY(find_stops(run, windows));
     for (size_t first = 0; first < run->count; first += rows)
         HV_TRY(add_window(run, first, hv_min(first + rows, run->count)));
     return make_postponed_links(run);
@@ -228,8 +228,8 @@ hopvec_status hv_add_in_bulk(hv_rounds *rounds, hv_stashed_rows rows, size_t fra
                     .old_nodes = hv_node_limit(&graph->nodes)};
         status = run_pass(&run);
         hv_release(graph->memory, run.order);
-        hv_release(graph->memory, run.places);
-        hv_release(graph->memory, run.tour.places);
+        hv_release(graph->memory, run.stops);
+        hv_release(graph->memory, run.tour.stops);
     }
     return status;
 }

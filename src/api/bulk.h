@@ -4,8 +4,8 @@
  * highest down, one for a random part of the other rows, and one for the rest. A pass that outgrows
  * the cache is cut into windows:
  *
- *   1. The graph so far, a sample of the data, gives a tour, and so each row a place (tour.h).
- *   2. The rows of one range of places are a window, and fill half the cache. They are added with
+ *   1. The graph so far, a sample of the data, gives a tour, and so each row a stop (tour.h).
+ *   2. The rows of one range of stops are a window, and fill half the cache. They are added with
  *      walks through the whole graph, but only records of that range are changed.
  *   3. The links that other records would have taken are postponed (postponed.h), and made in the
  *      order of those records when the pass ends.

@@ -9,12 +9,12 @@
 
 #define HV_NODES_PER_BUCKET 128
 
-/* The nodes from `first_node` on; and those before `placed` whose places lie in a range. */
+/* The nodes from `first_node` on; and those before `toured` whose stops lie in a range. */
 typedef struct hv_window {
     uint32_t first_node;
-    uint32_t placed;
-    const uint32_t *places; /* By node. */
-    uint32_t first_place, last_place;
+    uint32_t toured;
+    const uint32_t *stops; /* By node. */
+    uint32_t first_stop, last_stop;
     uint32_t unwritten; /* The closed records before this node have been written since it began. */
 } hv_window;
 
@@ -32,9 +32,9 @@ void hv_postponed_free(hv_postponed *postponed);
 static inline bool hv_is_closed(const hv_postponed *postponed, uint32_t node)
 {
     const hv_window *window = &postponed->window;
-    if (node >= window->placed)
+    if (node >= window->toured)
         return node < window->first_node;
-    return window->places[node] < window->first_place || window->places[node] > window->last_place;
+    return window->stops[node] < window->first_stop || window->stops[node] > window->last_stop;
 }
 
 static inline uint32_t hv_bucket_of(uint32_t node)

@@ -37,7 +37,7 @@ static hopvec_status pull_neighbors(tourist *run, uint32_t node)
                                    UINT8_MAX, &header, &around, &present));
     HV_EACH_POSITION (position, present ? around.live : 0) {
         uint32_t other = header.links[position];
-        if (run->tour->places[other] != UNVISITED)
+        if (run->tour->stops[other] != UNVISITED)
             continue;
         unsigned rank = rank_by_length(&around, position);
         run->pulls[other] += 1 / (float)(rank * rank);
@@ -52,11 +52,11 @@ static uint32_t next_node(tourist *run)
     const hv_nodes *nodes = &run->updater->op->graph->nodes;
     while (run->waiting.count) {
         uint32_t node = hv_key_value(hv_heap_pop(&run->waiting));
-        if (run->tour->places[node] == UNVISITED)
+        if (run->tour->stops[node] == UNVISITED)
             return node;
     }
     for (; run->next_seed < hv_node_limit_relaxed(nodes); run->next_seed++)
-        if (run->tour->places[run->next_seed] == UNVISITED && hv_is_live(nodes, run->next_seed) &&
+        if (run->tour->stops[run->next_seed] == UNVISITED && hv_is_live(nodes, run->next_seed) &&
             hv_level(nodes, run->next_seed) == run->tour->level)
             return run->next_seed;
     return HV_NONE;
@@ -71,12 +71,12 @@ static void forget_pulls(tourist *run)
 static hopvec_status visit_all(tourist *run, size_t stretch, const hv_progress *progress)
 {
     hv_operation *op = run->updater->op;
-    for (uint32_t place = 0, node; (node = next_node(run)) != HV_NONE; place++) {
-        if (place % HV_STEPS_PER_REPORT == 0)
+    for (uint32_t stop = 0, node; (node = next_node(run)) != HV_NONE; stop++) {
+        if (stop % HV_STEPS_PER_REPORT == 0)
             HV_TRY(hv_report_progress(progress, op->done, op->total));
-        if (place % stretch == 0)
+        if (stop % stretch == 0)
             forget_pulls(run);
-        run->tour->places[node] = place;
+        run->tour->stops[node] = stop;
         HV_TRY(pull_neighbors(run, node));
     }
     return HOPVEC_OK;
@@ -89,11 +89,11 @@ hopvec_status hv_tour_make(hv_tour *tour, hv_updater *updater, unsigned level, s
     size_t limit = hv_node_limit(&graph->nodes);
     tourist run = {.tour = tour, .updater = updater};
     hopvec_status status = HOPVEC_NO_MEMORY;
-    *tour = (hv_tour){level, hv_allocate(graph->memory, limit, sizeof *tour->places)};
+    *tour = (hv_tour){level, hv_allocate(graph->memory, limit, sizeof *tour->stops)};
     run.pulls = hv_allocate_zeroed(graph->memory, limit, sizeof *run.pulls);
-    if (tour->places && run.pulls) {
+    if (tour->stops && run.pulls) {
         for (size_t node = 0; node < limit; node++)
-            tour->places[node] = UNVISITED;
+            tour->stops[node] = UNVISITED;
         status = visit_all(&run, stretch, progress);
     }
     hv_release(graph->memory, run.pulls);
@@ -101,13 +101,12 @@ hopvec_status hv_tour_make(hv_tour *tour, hv_updater *updater, unsigned level, s
     return status;
 }
 
-hopvec_status hv_find_place(const hv_tour *tour, hv_updater *updater, uint32_t *place)
+hopvec_status hv_find_stop(const hv_tour *tour, hv_updater *updater, uint32_t *stop)
 {
     hv_candidates *candidates = &updater->candidates;
-    hv_target target = {tour->level, HV_PLACING_EF, HV_PLACING_EF, NULL};
+    hv_target target = {tour->level, HV_STOP_EF, HV_STOP_EF, NULL};
     hv_query_make_tables(updater->query);
     HV_TRY(hv_find_nearest(candidates->nearest, target, &candidates->found));
-    *place =
-        candidates->found.order.count ? tour->places[hv_ranked(&candidates->found, 0)->node] : 0;
+    *stop = candidates->found.order.count ? tour->stops[hv_ranked(&candidates->found, 0)->node] : 0;
     return HOPVEC_OK;
 }

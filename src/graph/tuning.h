@@ -178,7 +178,7 @@
  */
 #define HV_WRITES_PER_ROW 3
 
-#define HV_PLACING_EF 4 /* A row in the wrong window costs only cache misses. */
+#define HV_STOP_EF 4 /* A row in the wrong window costs only cache misses. */
 
 /* ---- The sweep (update/sweep.c, nodes/graph.c, search/walk.c) ---- */
 

@@ -1,4 +1,4 @@
-/* For the benchmark driver: the CPU time of the steps that only one of a call's threads can be in,
+/* For the benchmark driver: the CPU time of the steps for which a call's other threads must wait,
  * which limit what more threads can add. There is one clock for the process, and it is off unless
  * the driver starts it. */
 #ifndef HOPVEC_OS_SERIAL_CLOCK_H
