@@ -83,6 +83,23 @@ uint8_t *hv_evict(hv_pool *pool, uint32_t incoming, hv_access access)
     return frame;
 }
 
+/* Most records that miss in a small pool would be evicted before their next use. So one gets a
+ * frame only when it is asked for again, within as many misses as there are frames. Pools that
+ * share a cache turn none away, since they trade memory by their evictions. */
+bool hv_turns_away(hv_pool *pool, uint32_t node)
+{
+    const hopvec_cache *cache = pool->cache;
+    if (HV_LOAD_RELAXED(&pool->unused_frames) || HV_LOAD_RELAXED(&cache->pool_count) > 1 ||
+        HV_LOAD_RELAXED(&cache->discard_all) || hv_slab_fits(pool))
+        return false;
+    hv_slot *slot = hv_slot_of(pool, node);
+    uint32_t age = HV_LOAD_RELAXED(&cache->time) - HV_LOAD_RELAXED(&slot->used_at);
+    if (age / 2 < HV_LOAD_RELAXED(&pool->frames))
+        return false;
+    HV_STORE_RELAXED(&slot->used_at, tick(pool));
+    return true;
+}
+
 /* Together the shards have room for every frame. */
 void hv_lru_admit(hv_pool *pool, uint32_t node, hv_access access)
 {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "cache/evict.h"
 #include "cache/frames.h"
 #include "cache/slab.h"
 #include "cache/trade.h"
@@ -43,10 +44,32 @@ static hopvec_status load(hv_pool *pool, uint32_t node, hv_access access, bool *
     return HOPVEC_OK;
 }
 
+/* For a slot that is latched and pinned. It stays invalid, but the pin keeps the writer from the
+ * node as any other does. */
+static hopvec_status read_aside(hv_pool *pool, uint32_t node, hv_pin *pin)
+{
+    HV_ADD_RELAXED(&pool->misses, 1);
+    hopvec_status status = hv_pool_read_source(pool, node, pin->aside);
+    hv_slot_unlatch(pool, pin->slot, 0, 0);
+    if (status != HOPVEC_OK) {
+        hv_slot_unpin(pool, pin->slot);
+        return status;
+    }
+    pin->frame = pin->aside;
+    HV_ASSERT(C1, hv_pool_count_held(1) == 1);
+    return HOPVEC_OK;
+}
+
 hopvec_status hv_pool_pin_slowly(hv_pool *pool, uint32_t node, hv_access access, hv_pin *pin)
 {
     pin->frame = NULL;
     pin->missed = !hv_slot_pin_or_latch(pool, pin->slot);
+    if (pin->missed && access == HV_ACCESS_PASSING) {
+        if (!pool->in_memory && !hv_pool_peek(pool, node) &&
+            pool->source.exists(pool->source.context, node) && hv_turns_away(pool, node))
+            return read_aside(pool, node, pin);
+        access = HV_ACCESS_NORMAL;
+    }
     if (pin->missed) {
         bool loaded;
         hopvec_status status = load(pool, node, access, &loaded);

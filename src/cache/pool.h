@@ -12,6 +12,7 @@ typedef struct hv_pin {
     hv_slot *slot;
     const uint8_t *frame; /* NULL if the node has no record (any more). Nothing is pinned then. */
     hv_place *place;      /* Where it is announced, or NULL if it is counted. */
+    uint8_t *aside;       /* For HV_ACCESS_PASSING the caller sets it, to room for a record. */
     bool missed;
 } hv_pin;
 

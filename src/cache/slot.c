@@ -26,7 +26,7 @@ static void wait_for(hv_pool *pool, hv_slot *slot, unsigned bits)
     pthread_mutex_unlock(&room->lock);
 }
 
-/* Other pins on an invalid slot are on their way out, and never read the frame. */
+/* Other pins on an invalid slot are on their way out or read aside, and never read the frame. */
 bool hv_slot_pin_or_latch(hv_pool *pool, hv_slot *slot)
 {
     for (;;) {

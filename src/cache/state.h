@@ -49,7 +49,7 @@
 typedef struct hv_slot {
     _Atomic(uint8_t *) frame;
     atomic_uint state;
-    atomic_uint used_at; /* By the cache's clock. */
+    atomic_uint used_at; /* By the cache's clock, also if it has no frame. */
 } hv_slot;
 
 #define HV_SLOTS_PER_CHUNK 256
@@ -70,10 +70,13 @@ typedef struct hv_source {
     void (*prefetch)(void *context, uint32_t node); /* Starts a read without waiting; or NULL. */
 } hv_source;
 
-/* A scan reads each record once. It leaves the LRU order of the others as it was. */
 typedef enum hv_access {
     HV_ACCESS_NORMAL,
-    HV_ACCESS_SCAN
+    /* A scan reads each record once. It leaves the LRU order of the others as it was. */
+    HV_ACCESS_SCAN,
+    /* For a record that is not cached, and that the caller needs only once: a full pool may read it
+     * into the pin's `aside`, and not keep it. */
+    HV_ACCESS_PASSING
 } hv_access;
 
 typedef struct hv_slab {

@@ -138,6 +138,31 @@ static void a_scan_leaves_the_hot_set_alone(void **state)
     require(lost <= HV_SHARDS);
 }
 
+/* Returns whether it was read aside. */
+static bool pass_by(rig *test, uint32_t node)
+{
+    uint32_t aside[RECORD_BYTES / sizeof(uint32_t)];
+    hv_pin pin = {.aside = (uint8_t *)aside};
+    require_ok(hv_pool_pin(&test->pool, node, HV_ACCESS_PASSING, &pin));
+    require(pin.missed && *(const uint32_t *)pin.frame == node);
+    require((hv_slot_state(pin.slot) & (HV_SLOT_PINS | HV_SLOT_LATCHED)) == 1);
+    hv_pool_unpin(&test->pool, &pin);
+    require(is_resident(test, node) == (pin.frame != pin.aside));
+    return pin.frame == pin.aside;
+}
+
+static void a_full_pool_keeps_what_passes_twice_in_a_short_time(void **state)
+{
+    rig *test = *state;
+    require(!pass_by(test, NODES - 1));
+    uint32_t frames = fill(test) + 1, last = 3 * frames;
+    for (uint32_t node = frames; node <= last; node++)
+        require(pass_by(test, node));
+    require(test->pool.evictions == 0 && test->pool.misses == last + 1);
+    require(!pass_by(test, last) && !pass_by(test, last - frames / 2));
+    require(pass_by(test, frames) && test->pool.evictions == 2);
+}
+
 static void *touch_all_but_the_first(void *test)
 {
     for (uint32_t node = 1; node < NODES; node++)
@@ -389,6 +414,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         pool_test(the_victim_is_about_the_least_recently_used_of_its_shard),
         pool_test(a_scan_leaves_the_hot_set_alone),
+        pool_test(a_full_pool_keeps_what_passes_twice_in_a_short_time),
         pool_test(a_record_stays_while_it_is_pinned),
         pool_test(misses_seldom_move_the_clock_that_hits_read),
         pool_test(a_change_waits_for_a_pin),

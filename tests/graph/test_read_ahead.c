@@ -225,6 +225,21 @@ static void only_a_cold_disk_gets_hints(void **state)
     end(set);
 }
 
+static void a_small_cache_reads_each_record_once_and_keeps_few(void **state)
+{
+    (void)state;
+    corpus *set = begin(false);
+    hopvec_stats before = HOPVEC_STATS_INIT, after = HOPVEC_STATS_INIT;
+    reopen(set, SMALL, false);
+    require_ok(hopvec_warm(set->index, NULL));
+    require_ok(hopvec_get_stats(set->index, &before));
+    free(ask(set, &plain));
+    require_ok(hopvec_get_stats(set->index, &after));
+    require(after.misses - before.misses < after.hops - before.hops);
+    require(after.misses - before.misses > 3 * (after.evictions - before.evictions));
+    end(set);
+}
+
 static uint64_t digest_after_adds(corpus *set, bool cold)
 {
     uint64_t digest;
@@ -250,6 +265,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         scratch_test(hints_precede_most_gets_and_change_no_answer),
         scratch_test(only_a_cold_disk_gets_hints),
+        scratch_test(a_small_cache_reads_each_record_once_and_keeps_few),
         scratch_test(adds_hint_and_make_the_same_graph),
     };
     return run_scratch_tests(tests, argc, argv);

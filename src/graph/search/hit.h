@@ -12,6 +12,10 @@ typedef struct hv_hit {
     float rounding;   /* See hv_measure; 0 if the distance is exact. */
     bool has_aliases; /* Its vector has further ids, which are yet to be looked up. */
     bool is_further;  /* It is one of those, beside a hit for the first. */
+
+    /* Taken during the hop if the record was not kept, to spare reading it again. */
+    bool has_exact_distance;
+    float exact_distance;
 } hv_hit;
 
 typedef HV_ARRAY(hv_hit) hv_hits;

@@ -22,6 +22,11 @@ static hopvec_status measure_exactly(hv_top_k *search, hv_hit *hit)
     const hv_layout *layout = &op->graph->layout;
     const hv_nodes *nodes = &op->graph->nodes;
     uint32_t node = hit->node;
+    if (hit->has_exact_distance && hv_is_owner(nodes, node) && hv_id(nodes, node) == hit->id) {
+        hit->distance = hit->exact_distance;
+        op->counts.bytes_read += layout->vector_bytes - layout->walk_vector_bytes;
+        return HOPVEC_OK;
+    }
     hv_pin pin;
     HV_TRY(hv_reader_pin(&search->nearest->walk->reader, op, node,
                          hv_pool_peek(&op->graph->pool, node), HV_ACCESS_NORMAL, &pin));
@@ -63,7 +68,8 @@ static hopvec_status rerank(hv_top_k *search, size_t k)
         hv_hit *hit = hv_ranked(found, nth);
         size_t certain = reader->cold ? hv_min(hv_min(k, count), nth + HV_MAX_READ_AHEAD) : 0;
         for (hinted = hv_max(hinted, nth); hinted < certain; hinted++)
-            hv_reader_hint(reader, search->op, hv_ranked(found, hinted)->node);
+            if (!hv_ranked(found, hinted)->has_exact_distance)
+                hv_reader_hint(reader, search->op, hv_ranked(found, hinted)->node);
         if (hv_shortlist_is_full(best) &&
             hv_least_distance(&search->query->point, hit->distance, hit->rounding) >
                 hv_key_distance(hv_shortlist_worst(best)))

@@ -159,6 +159,7 @@ void hv_walk_free(hv_walk *walk)
     hv_trust_free(&walk->trust, walk->op->memory);
     hv_frontier_free(&walk->frontier, walk->op->memory);
     hv_visited_free(&walk->visited, walk->op->memory);
+    hv_release(walk->op->memory, walk->aside);
 }
 
 /* First drops sightings that are spent, and those of nodes that have been expanded. */
@@ -353,6 +354,22 @@ static bool may_expand(hv_walk *walk, uint32_t node)
     return true;
 }
 
+/* A query needs each record once, so a full cache need not take it in. It is read aside, into lines
+ * that the CPU has, and nothing is evicted. Inserts and classic walks come back to theirs. */
+static hopvec_status pin_missing(hv_walk *walk, uint32_t node, hv_pin *pin)
+{
+    hv_operation *op = walk->op;
+    bool once = op->answers_query && !is_classic(walk);
+    if (walk->reader.cold)
+        read_ahead(walk, node);
+    if (once && !walk->aside && !hv_pool_has_room(&op->graph->pool) &&
+        !(walk->aside = hv_allocate(op->memory, 1, op->graph->layout.bytes)))
+        return HOPVEC_NO_MEMORY;
+    pin->aside = walk->aside;
+    return hv_reader_pin_missing(&walk->reader, op, node,
+                                 once && walk->aside ? HV_ACCESS_PASSING : HV_ACCESS_NORMAL, pin);
+}
+
 /* Fills `hit` if the nearest candidate is live and on the target level. */
 static hopvec_status expand_nearest(hv_walk *walk, hv_walk *following, hv_hit *hit)
 {
@@ -366,11 +383,10 @@ static hopvec_status expand_nearest(hv_walk *walk, hv_walk *following, hv_hit *h
     if (!may_expand(walk, node))
         return HOPVEC_OK;
 
-    const void *cached = hv_pool_peek(&graph->pool, node);
-    if (!cached && walk->reader.cold)
-        read_ahead(walk, node);
     hv_pin pin;
-    HV_TRY(hv_reader_pin(&walk->reader, op, node, cached, HV_ACCESS_NORMAL, &pin));
+    bool cached = hv_pool_peek(&graph->pool, node) != NULL;
+    HV_TRY(cached ? hv_pin_if_present(op, node, HV_ACCESS_NORMAL, &pin)
+                  : pin_missing(walk, node, &pin));
     const hv_record *record = hv_pinned(&pin);
     if (!record)
         return HOPVEC_OK;
@@ -389,6 +405,11 @@ static hopvec_status expand_nearest(hv_walk *walk, hv_walk *following, hv_hit *h
         fill_hit(&graph->nodes, node, measure, hit);
     else
         push_node_below(walk, level, record, measure.distance);
+    if (hv_pinned(&pin) == (const void *)walk->aside && !walk->goal.endless &&
+        hv_measures_roughly(query)) {
+        hit->exact_distance = hv_measure_exactly(query, record, NULL).distance;
+        hit->has_exact_distance = true;
+    }
 
     if (!is_classic(walk)) {
         if (error > 0)

@@ -51,6 +51,7 @@ typedef struct hv_walk {
     unsigned wrong_guesses; /* In a row. */
     const void *prefetched; /* The record that is on its way to the CPU. */
     hv_reader reader;
+    uint8_t *aside; /* Room for a record that the cache does not take in; or NULL. */
 
     uint32_t passed[HV_MAX_PASSED]; /* The nodes under those that it expanded one level up. */
     size_t passed_count;
