@@ -172,8 +172,8 @@ static hopvec_status make_postponed_links(pass *run)
 static hopvec_status add_by_windows(pass *run)
 {
     size_t nodes = run->old_nodes + nodes_of(run, run->count);
-    size_t windows =
-        hv_min(hv_chunks_for(nodes, run->frames / HV_FRAMES_PER_WINDOW_NODE), run->count);
+    size_t windows = hv_min(
+        hv_chunks_for(nodes, hv_max(run->frames / HV_FRAMES_PER_WINDOW_NODE, 1)), run->count);
     size_t rows = hv_chunks_for(run->count, windows);
     HV_TRY(hv_postponed_init(&run->postponed, run->rows.spill, nodes));
     HV_TRY(find_stops(run, windows));

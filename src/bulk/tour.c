@@ -104,7 +104,7 @@ hopvec_status hv_tour_make(hv_tour *tour, hv_updater *updater, unsigned level, s
 hopvec_status hv_find_stop(const hv_tour *tour, hv_updater *updater, uint32_t *stop)
 {
     hv_candidates *candidates = &updater->candidates;
-    hv_target target = {tour->level, HV_STOP_EF, HV_STOP_EF, NULL};
+    hv_target target = {.level = tour->level, .count = HV_STOP_EF, .ef = HV_STOP_EF};
     hv_query_make_tables(updater->query);
     HV_TRY(hv_find_nearest(candidates->nearest, target, &candidates->found));
     *stop = candidates->found.order.count ? tour->stops[hv_ranked(&candidates->found, 0)->node] : 0;

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+#define RIVAL UINT32_MAX /* In place of a hit's index. */
+
 hopvec_status hv_nearest_init(hv_nearest *nearest, hv_walk *walk)
 {
     nearest->walk = walk;
@@ -66,6 +68,9 @@ static hopvec_status begin_walk(hv_nearest *nearest, bool again)
     nearest->found->hits.count = 0;
     hv_shortlist_reset(&nearest->best, target->count);
     hv_shortlist_reset(&nearest->first_ef, target->ef);
+    for (size_t nth = 0; nth < target->rival_count; nth++)
+        HV_TRY(hv_shortlist_offer(&nearest->best, nearest->walk->op->memory,
+                                  hv_key(target->rivals[nth], RIVAL)));
     return hv_walk_begin(nearest->walk, &goal, again);
 }
 
@@ -78,7 +83,17 @@ hopvec_status hv_nearest_begin(hv_nearest *nearest, hv_target target, hv_ranking
 
 /* ---- Walking again --------------------------------------------------------------------------- */
 
-static hopvec_status finish_walk(hv_nearest *nearest)
+static void drop_rivals(hv_keys *order)
+{
+    size_t kept = 0;
+    for (size_t nth = 0; nth < order->count; nth++)
+        if (hv_key_value(order->items[nth]) != RIVAL)
+            order->items[kept++] = order->items[nth];
+    order->count = kept;
+}
+
+/* `*filled` tells whether it found as many as it wanted. */
+static hopvec_status finish_walk(hv_nearest *nearest, bool *filled)
 {
     hv_walk *walk = nearest->walk;
     HV_TRY(hv_walk_run(walk));
@@ -86,7 +101,10 @@ static hopvec_status finish_walk(hv_nearest *nearest)
         HV_TRY(begin_walk(nearest, true));
         HV_TRY(hv_walk_run(walk));
     }
+    *filled = hv_shortlist_is_full(&nearest->best);
     hv_shortlist_drain(&nearest->best, &nearest->found->order);
+    if (nearest->target.rival_count)
+        drop_rivals(&nearest->found->order);
     return HOPVEC_OK;
 }
 
@@ -95,10 +113,9 @@ hopvec_status hv_nearest_finish(hv_nearest *nearest)
     hv_walk *walk = nearest->walk;
     hv_target *target = &nearest->target;
     const hv_ranking *found = nearest->found;
-    bool crowded = false;
-    HV_TRY(finish_walk(nearest));
-    if (walk->state != HV_WALK_GAVE_UP && target->count >= HV_CROWD &&
-        found->order.count == target->count)
+    bool filled = false, crowded = false;
+    HV_TRY(finish_walk(nearest, &filled));
+    if (walk->state != HV_WALK_GAVE_UP && filled && found->order.count >= HV_CROWD)
         HV_TRY(hv_is_crowd(walk->op, &walk->query->point, hv_ranked(found, 0),
                            hv_ranked(found, HV_CROWD - 1), &nearest->crowd_member, &crowded));
     if (!crowded)
@@ -106,7 +123,7 @@ hopvec_status hv_nearest_finish(hv_nearest *nearest)
     walk->op->counts.repeats[HV_REPEAT_CROWD]++;
     target->ef = target->count *= HV_CROWDED_EF_FACTOR;
     HV_TRY(begin_walk(nearest, true));
-    return finish_walk(nearest);
+    return finish_walk(nearest, &filled);
 }
 
 hopvec_status hv_find_nearest(hv_nearest *nearest, hv_target target, hv_ranking *found)

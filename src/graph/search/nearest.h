@@ -10,6 +10,10 @@ typedef struct hv_target {
     size_t count;      /* The hits to find. */
     size_t ef;         /* At most `count`. Less ends the walk sooner, once it has that many hits. */
     hv_filter *filter; /* If not NULL, only hits with an id that passes count. */
+    /* The distances of vectors outside the graph, which count as hits but are not ranked. They are
+     * at most half of `count`, so that the walk gets near first. */
+    const float *rivals;
+    size_t rival_count;
 } hv_target;
 
 /* Reusable. */
@@ -30,8 +34,9 @@ void hv_nearest_free(hv_nearest *nearest);
 /* Begins the walk, which the caller may then take some or all of the way. */
 hopvec_status hv_nearest_begin(hv_nearest *nearest, hv_target target, hv_ranking *found);
 
-/* Ranks `count` hits or more, or all that the level has. `found` also keeps, unranked, those that
- * nearer ones displaced. With a filter the walk may instead give up for a scan; see its state. */
+/* Ranks `count` hits or more, less the rivals among them, or all that the level has. `found` also
+ * keeps, unranked, those that nearer ones displaced. With a filter the walk may instead give up for
+ * a scan; see its state. */
 hopvec_status hv_nearest_finish(hv_nearest *nearest);
 
 /* Both of those. */

@@ -167,8 +167,8 @@ static hopvec_status begin_attempt(hv_top_k *search)
     const hv_nodes *nodes = &search->op->graph->nodes;
     size_t count = hv_max(search->ef, search->results.capacity);
     hv_target target = hv_filter_is_active(&search->filter)
-                           ? (hv_target){0, count, count, &search->filter}
-                           : (hv_target){0, count, search->ef, NULL};
+                           ? (hv_target){.count = count, .ef = count, .filter = &search->filter}
+                           : (hv_target){.count = count, .ef = search->ef};
     search->version = hv_ids_version(nodes);
     search->mark = hv_moves_mark(&nodes->moves);
     return hv_nearest_begin(search->nearest, target, &search->found);

@@ -22,7 +22,9 @@ void hv_candidates_free(hv_candidates *candidates)
     hv_set_free(&candidates->listed, memory);
     hv_shortlist_free(&candidates->far_links, memory);
     hv_release(memory, candidates->sorted_far_links.items);
+    hv_release(memory, candidates->peer_heap.items);
     hv_release(memory, candidates->near_peers.items);
+    hv_release(memory, candidates->rivals.items);
     hv_point_free(&candidates->center, memory);
 }
 
@@ -91,51 +93,66 @@ static hopvec_status append_borrowed(hv_candidates *candidates)
     return HOPVEC_OK;
 }
 
-static hopvec_status rank_peers(hv_candidates *candidates, hv_peers peers)
+static hopvec_status measure_peers(hv_candidates *candidates, unsigned level, hv_peers peers)
 {
     const hv_walk *walk = candidates->nearest->walk;
     const hv_point *point = &walk->query->point;
-    hv_keys *near = &candidates->near_peers;
-    near->count = 0;
-    HV_TRY(HV_RESERVE(walk->op->memory, near, peers.count));
+    hv_keys *heap = &candidates->peer_heap;
+    heap->count = candidates->near_peers.count = candidates->rivals.count = 0;
+    HV_TRY(HV_RESERVE(walk->op->memory, heap, peers.count));
+    HV_TRY(HV_RESERVE(walk->op->memory, &candidates->near_peers, peers.count));
+    HV_TRY(HV_RESERVE(walk->op->memory, &candidates->rivals, peers.count));
     for (size_t nth = 0; nth < peers.count; nth++) {
-        if (peers.items[nth].level < walk->goal.level)
+        if (peers.items[nth].level < level)
             continue;
         const hv_record *next = nth + 1 < peers.count ? peers.items[nth + 1].record : NULL;
         hv_prefetch_part(next, 0, 1);
-        float distance =
-            hv_measure_quickly(point, peers.items[nth].record, hv_vector_of(point->layout, next))
-                .distance;
-        if (!(distance > walk->bound))
-            hv_heap_push(near, hv_key(distance, HV_FIRST_PEER + (uint32_t)nth));
+        hv_measure measure =
+            hv_measure_quickly(point, peers.items[nth].record, hv_vector_of(point->layout, next));
+        hv_heap_push(heap, hv_key(measure.distance, HV_FIRST_PEER + (uint32_t)nth));
     }
     return HOPVEC_OK;
 }
 
-/* Later peers with the same vector will be aliases, and would only crowd others out. */
-static uint64_t take_nearest_peer(hv_candidates *candidates, hv_peers peers)
+/* Sorts the peers as far as the nth, if there is one. Later peers with the same vector will be
+ * aliases, and would only crowd others out. */
+static bool has_near_peer(hv_candidates *candidates, hv_peers peers, size_t nth)
 {
     const hv_layout *layout = &candidates->nearest->walk->op->graph->layout;
-    hv_keys *near = &candidates->near_peers;
-    uint64_t key = hv_heap_pop(near);
-    while (near->count && hv_key_distance(near->items[0]) == hv_key_distance(key) &&
-           hv_record_same_vector(layout, hv_peer_of(peers, hv_key_value(key))->record,
-                                 hv_peer_of(peers, hv_key_value(near->items[0]))->record))
-        hv_heap_pop(near);
-    return key;
+    hv_keys *heap = &candidates->peer_heap, *near = &candidates->near_peers;
+    while (near->count <= nth && heap->count) {
+        uint64_t key = hv_heap_pop(heap), last = near->count ? near->items[near->count - 1] : ~key;
+        if (key >> 32 != last >> 32 ||
+            !hv_record_same_vector(layout, hv_peer_of(peers, hv_key_value(key))->record,
+                                   hv_peer_of(peers, hv_key_value(last))->record))
+            HV_APPEND(near, key);
+    }
+    return nth < near->count;
+}
+
+/* Near peers shorten the walk, as they would if they were in the graph. */
+static hopvec_status walk_beside_peers(hv_candidates *candidates, unsigned level, size_t ef,
+                                       hv_peers peers)
+{
+    HV_TRY(measure_peers(candidates, level, peers));
+    for (size_t nth = 0; nth < ef / 2 && has_near_peer(candidates, peers, nth); nth++)
+        HV_APPEND(&candidates->rivals, hv_key_distance(candidates->near_peers.items[nth]));
+    hv_target target = {level, ef, ef, NULL, candidates->rivals.items, candidates->rivals.count};
+    return hv_find_nearest(candidates->nearest, target, &candidates->found);
 }
 
 /* Hits and peers in one order, as many as a walk would have found had the peers been in. */
-static void append_nearest(hv_candidates *candidates, hv_peers peers, size_t ef)
+static void append_nearest(hv_candidates *candidates, hv_peers peers)
 {
     const hv_ranking *found = &candidates->found;
     const hv_keys *near = &candidates->near_peers;
-    for (size_t nth = 0; candidates->nodes.count < hv_max(ef, found->order.count);) {
-        const hv_hit *hit = nth < found->order.count ? hv_ranked(found, nth) : NULL;
-        if (near->count && (!hit || hv_key_distance(near->items[0]) < hit->distance))
-            HV_APPEND(&candidates->nodes, take_nearest_peer(candidates, peers));
+    for (size_t hits = 0, taken = 0; hits + taken < candidates->nearest->target.count;) {
+        const hv_hit *hit = hits < found->order.count ? hv_ranked(found, hits) : NULL;
+        if (has_near_peer(candidates, peers, taken) &&
+            (!hit || hv_key_distance(near->items[taken]) < hit->distance))
+            HV_APPEND(&candidates->nodes, near->items[taken++]);
         else if (hit)
-            append_hit(candidates, hv_ranked(found, nth++));
+            append_hit(candidates, hv_ranked(found, hits++));
         else
             break;
     }
@@ -146,14 +163,13 @@ hopvec_status hv_find_candidates(hv_candidates *candidates, unsigned level, size
 {
     hv_memory *memory = candidates->nearest->walk->op->memory;
     hv_ranking *found = &candidates->found;
-    HV_TRY(hv_find_nearest(candidates->nearest, (hv_target){level, ef, ef, NULL}, found));
-    HV_TRY(rank_peers(candidates, peers));
+    HV_TRY(walk_beside_peers(candidates, level, ef, peers));
     size_t most = found->hits.count + HV_MAX_PASSED + HV_MAX_BORROWED;
     candidates->nodes.count = 0;
     hv_set_clear(&candidates->listed);
     HV_TRY(hv_set_reserve(&candidates->listed, memory, most));
-    HV_TRY(HV_RESERVE(memory, &candidates->nodes, most + candidates->near_peers.count));
-    append_nearest(candidates, peers, ef);
+    HV_TRY(HV_RESERVE(memory, &candidates->nodes, most + peers.count));
+    append_nearest(candidates, peers);
     append_passed(candidates);
     return append_borrowed(candidates);
 }

@@ -19,7 +19,8 @@ typedef struct hv_candidates {
     hv_set listed;
     hv_shortlist far_links; /* Of nodes, by how well a link to them suits the query. */
     hv_keys sorted_far_links;
-    hv_keys near_peers; /* A heap. */
+    hv_keys peer_heap, near_peers; /* The second has those that have left the first, in order. */
+    HV_ARRAY(float) rivals;
     hv_point center;
 } hv_candidates;
 

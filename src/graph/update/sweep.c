@@ -83,7 +83,7 @@ static hopvec_status link_afresh(hv_sweeper *sweeper, uint32_t node)
 {
     hv_operation *op = sweeper->pair->op;
     size_t ef = op->graph->ef_construction;
-    hv_target target = {hv_level(&op->graph->nodes, node), ef, ef, NULL};
+    hv_target target = {.level = hv_level(&op->graph->nodes, node), .count = ef, .ef = ef};
     hv_ranking *found = &sweeper->found;
     hv_keys *nearest = &sweeper->replacements;
     HV_TRY(hv_find_nearest(sweeper->nearest, target, found));
