@@ -48,6 +48,8 @@ static hopvec_status add_shuffled(pass *run, size_t first, size_t end)
         order[chosen] = order[left - 1];
         order[left - 1] = entry;
     }
+    size_t others = hv_min(end - first, hv_live_records(&run->graph->nodes));
+    run->rounds->ignores_peers = others >= run->rounds->size * HV_ROUNDS_TO_IGNORE_PEERS;
     return hv_add_in_rounds(run->rounds, (hv_row_source){load_row, run}, first, end);
 }
 

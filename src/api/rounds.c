@@ -50,7 +50,7 @@ static hopvec_status load_row(void *context, hv_workspace *work, size_t nth)
     const one_round *run = context;
     hv_insertion *row = &run->all->rows[nth];
     HV_TRY(run->source.load(run->source.context, run->first + nth, &row->id, row->record));
-    row->peers = (hv_peers){run->all->peers, nth};
+    row->peers = (hv_peers){run->all->peers, run->all->ignores_peers ? 0 : nth};
     run->all->peers[nth] =
         (hv_peer){.record = row->record, .level = hv_level_of_id(work->op.graph, row->id)};
     return HOPVEC_OK;

@@ -28,6 +28,7 @@ typedef struct hv_rounds {
 
     /* The caller may set these. */
     bool fails_at_damage;    /* Instead of working around it. */
+    bool ignores_peers;      /* They are seldom near, being few and in a random order. */
     hv_postponed *postponed; /* Takes the links back from the records that it says are closed. */
 
     hv_insertion *rows;

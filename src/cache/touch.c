@@ -4,12 +4,11 @@
 #include "cache/slab.h"
 #include "os/fork.h"
 
-/* An index in memory has spare frames already. */
 static uint8_t *take_frame(hv_pool *pool)
 {
     uint8_t *frame = hv_take_unused_frame(pool);
     bool added = false;
-    if (!frame && !pool->in_memory && HV_LOAD_RELAXED(&pool->cache->backoff_left) <= 0)
+    if (!frame && HV_LOAD_RELAXED(&pool->cache->backoff_left) <= 0)
         (void)hv_slab_add(pool, &added);
     return added ? hv_take_unused_frame(pool) : frame;
 }

@@ -168,6 +168,10 @@
 #define HV_BULK_ROUND 256
 #define HV_BUDGET_PER_ROUND 16
 
+/* Shuffled rows do not measure their peers if the window and the graph both hold this many rounds.
+ * A row then misses one in 64 of its earlier neighbours, and saves a 20th of its time. */
+#define HV_ROUNDS_TO_IGNORE_PEERS 32
+
 #define HV_FRAMES_PER_WINDOW_NODE 2 /* The other half of the cache is for reading. */
 
 /* One row in this many goes in before the rest. A window's rows find no way into a tight cluster of
