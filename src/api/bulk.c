@@ -124,8 +124,8 @@ static hopvec_status find_stops(pass *run, size_t windows)
         return HOPVEC_OK;
     crew->work->op.done = crew->done;
     crew->work->op.total = crew->total;
-    HV_TRY(hv_tour_make(&run->tour, crew->work->updater, level, hv_chunks_for(nodes, windows),
-                        crew->progress));
+    HV_TRY(
+        hv_tour_make(&run->tour, crew->work->updater, level, nodes / windows + 1, crew->progress));
     HV_TRY(hv_run_phase(crew, (hv_phase){.run = find_stop_of_node,
                                          .context = run,
                                          .tasks = run->old_nodes,
@@ -174,9 +174,8 @@ static hopvec_status make_postponed_links(pass *run)
 static hopvec_status add_by_windows(pass *run)
 {
     size_t nodes = run->old_nodes + nodes_of(run, run->count);
-    size_t windows = hv_min(
-        hv_chunks_for(nodes, hv_max(run->frames / HV_FRAMES_PER_WINDOW_NODE, 1)), run->count);
-    size_t rows = hv_chunks_for(run->count, windows);
+    size_t windows = nodes / (run->frames / HV_FRAMES_PER_WINDOW_NODE + 1) + 1;
+    size_t rows = run->count / windows + 1;
     HV_TRY(hv_postponed_init(&run->postponed, run->rows.spill, nodes));
     HV_TRY(find_stops(run, windows));
     for (size_t first = 0; first < run->count; first += rows)
