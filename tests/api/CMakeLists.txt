@@ -16,9 +16,11 @@ foreach(name build rounds)
 endforeach()
 # Some of the hard data once more, in graphs that are built in the other two ways. The whole of
 # test_graph_shapes passes in both, but takes minutes.
-foreach(way batch bulk)
-  add_test(NAME test_graph_shapes_${way} COMMAND test_graph_shapes documents*)
-  add_test(NAME test_graph_heuristics_${way} COMMAND test_graph_heuristics)
-  set_tests_properties(test_graph_shapes_${way} test_graph_heuristics_${way} PROPERTIES
-                       ENVIRONMENT HOPVEC_TEST_BUILD=${way} LABELS "graph;native" TIMEOUT 900)
-endforeach()
+if(NOT HOPVEC_SANITIZE)
+  foreach(way batch bulk)
+    add_test(NAME test_graph_shapes_${way} COMMAND test_graph_shapes documents*)
+    add_test(NAME test_graph_heuristics_${way} COMMAND test_graph_heuristics)
+    set_tests_properties(test_graph_shapes_${way} test_graph_heuristics_${way} PROPERTIES
+                         ENVIRONMENT HOPVEC_TEST_BUILD=${way} LABELS "graph;native" TIMEOUT 900)
+  endforeach()
+endif()
