@@ -107,29 +107,34 @@ static size_t part_of(const hv_rounds *rounds, uint32_t node)
     return (size_t)((uint64_t)hash * rounds->crew->threads >> 32);
 }
 
-/* The whole round has passed through the CPU's cache since the row was planned. */
-static void prefetch_links(const one_round *run, const hv_insertion *row, size_t part)
+static hopvec_status offer_or_postpone(const one_round *run, hv_pair *scratch,
+                                       const hv_insertion *row, size_t nth)
 {
-    for (size_t nth = 0; nth < row->back.count; nth++) {
-        uint32_t from = offered_node(row, nth);
-        if (from != HV_NONE && part_of(run->all, from) == part)
-            hv_prefetch_link_back(&run->all->crew->index->graph, row, nth, from);
-    }
+    hv_postponed *postponed = run->all->postponed;
+    uint32_t from, to;
+    if (!postponed || !hv_is_closed(postponed, offered_node(row, nth)))
+        return past_damage(run, hv_make_link_back(scratch, row, nth));
+    return hv_ends_of_link_back(scratch->op->graph, row, nth, &from, &to)
+               ? hv_postpone(postponed, from, to)
+               : HOPVEC_OK;
 }
 
+/* It first prefetches for a run of links, as the whole round has passed through the CPU's cache
+ * since the row was planned. */
 static hopvec_status link_row(const one_round *run, hv_pair *scratch, const hv_insertion *row,
                               size_t part)
 {
-    hv_postponed *postponed = run->all->postponed;
-    prefetch_links(run, row, part);
-    for (size_t nth = 0; nth < row->back.count; nth++) {
-        uint32_t from = offered_node(row, nth), to;
-        if (part_of(run->all, from) != part)
-            continue;
-        if (!postponed || !hv_is_closed(postponed, from))
-            HV_TRY(past_damage(run, hv_make_link_back(scratch, row, nth)));
-        else if (hv_ends_of_link_back(scratch->op->graph, row, nth, &from, &to))
-            HV_TRY(hv_postpone(postponed, from, to));
+    for (size_t nth = 0; nth < row->back.count;) {
+        size_t own[HV_LINKS], count = 0;
+        for (; nth < row->back.count && count < HV_LINKS; nth++) {
+            uint32_t from = offered_node(row, nth);
+            own[count] = nth;
+            count += from != HV_NONE && part_of(run->all, from) == part;
+        }
+        for (size_t at = 0; at < count; at++)
+            hv_prefetch_link_back(scratch->op->graph, row, own[at], offered_node(row, own[at]));
+        for (size_t at = 0; at < count; at++)
+            HV_TRY(offer_or_postpone(run, scratch, row, own[at]));
     }
     return HOPVEC_OK;
 }
