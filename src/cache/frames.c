@@ -126,10 +126,7 @@ static hopvec_status fail_full(hv_pool *pool)
                        "the cache budget of %zu bytes is spent, and an index with no file cannot "
                        "evict: raise cache_bytes, or keep the index in a file",
                        budget);
-    return HV_FAIL(HOPVEC_FULL,
-                   "the cache budget of %zu bytes is spent on records that cannot be evicted: "
-                   "raise cache_bytes, commit, or close an index in memory",
-                   budget);
+    return hv_fail_exhausted(pool->cache);
 }
 
 static hopvec_status meet(hv_pool *pool, const need *wanted)

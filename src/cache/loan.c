@@ -24,11 +24,7 @@ hopvec_status hv_cache_lend(hopvec_cache *cache, size_t bytes)
         hv_supply supply;
         HV_TRY(hv_reclaim(cache, NULL, &supply));
         if (supply == HV_EXHAUSTED || pauses == HV_MAX_PAUSES_FOR_FRAME)
-            return HV_FAIL(
-                HOPVEC_FULL,
-                "the cache budget of %zu bytes is spent on records that cannot be evicted: "
-                "raise cache_bytes, commit, or close an index in memory",
-                HV_LOAD_RELAXED(&cache->budget));
+            return hv_fail_exhausted(cache);
         if (supply == HV_CONTENDED) {
             hv_pause();
             pauses++;

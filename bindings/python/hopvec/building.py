@@ -13,24 +13,21 @@ from numpy.typing import ArrayLike
 
 from ._convert import (
     MAX_UINT32,
-    MAX_UINT64,
     Floats,
     Ids,
     IdsLike,
     Metric,
     Pages,
     VectorType,
-    integer,
     option,
     to_ids,
     to_numbers,
     to_rows,
-    to_sketch_bits,
 )
 from ._progress import Progress, reporting
-from .cache import Cache, cache_arguments
+from .cache import Cache
 from .errors import InvalidError
-from .index import Index, PathLike
+from .index import Index, PathLike, creation_arguments
 
 Batch: TypeAlias = tuple[IdsLike, ArrayLike]
 
@@ -113,16 +110,16 @@ def build(
     Of rows with one id, the last counts. After any exception, nothing is left behind.
     """
     file = None if path is None else os.fsencode(path)
-    options = (
+    options = creation_arguments(
         metric,
         vector_type,
         sketches,
-        to_sketch_bits(sketch_bits),
-        option("ef_construction", ef_construction),
-        integer("seed", seed, 0, MAX_UINT64),
-        *cache_arguments(cache, cache_bytes),
+        sketch_bits,
+        ef_construction,
+        seed,
+        cache,
+        cache_bytes,
         pages,
-        False,
         kernel,
     )
     threads = option("threads", threads)

@@ -77,6 +77,33 @@ def _same_width(ids: Ids, distances: Floats, found: list[int]) -> tuple[Ids, Flo
     return ids[:, :width].copy(), distances[:, :width].copy()
 
 
+def creation_arguments(
+    metric: Metric,
+    vector_type: VectorType,
+    sketches: bool,
+    sketch_bits: int | None,
+    ef_construction: int | None,
+    seed: int,
+    cache: Cache | None,
+    cache_bytes: int | None,
+    pages: Pages,
+    kernel: str | None,
+) -> tuple[Metric, VectorType, bool, int, int, int, object, int, Pages, bool, str | None]:
+    """The arguments of _open() after `dim`, for a new index."""
+    return (
+        metric,
+        vector_type,
+        sketches,
+        to_sketch_bits(sketch_bits),
+        option("ef_construction", ef_construction),
+        integer("seed", seed, 0, MAX_UINT64),
+        *cache_arguments(cache, cache_bytes),
+        pages,
+        False,
+        kernel,
+    )
+
+
 class Index(_core.Handle):
     """Vectors by 64-bit id, in a file or in memory. Any number of threads may share one.
 
@@ -107,16 +134,18 @@ class Index(_core.Handle):
             True,
             None if path is None else os.fsencode(path),
             integer("dim", dim, 1, MAX_UINT32),
-            metric,
-            vector_type,
-            sketches,
-            to_sketch_bits(sketch_bits),
-            option("ef_construction", ef_construction),
-            integer("seed", seed, 0, MAX_UINT64),
-            *cache_arguments(cache, cache_bytes),
-            pages,
-            False,
-            kernel,
+            *creation_arguments(
+                metric,
+                vector_type,
+                sketches,
+                sketch_bits,
+                ef_construction,
+                seed,
+                cache,
+                cache_bytes,
+                pages,
+                kernel,
+            ),
         )
         self.path = None if path is None else os.fsdecode(path)
         self._can_lose_changes = path is not None

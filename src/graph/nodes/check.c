@@ -43,18 +43,13 @@ static hopvec_status check_links(const hv_graph *graph, uint32_t node, const hv_
     return HOPVEC_OK;
 }
 
-static bool is_live_on(const hv_graph *graph, uint32_t node, unsigned level)
-{
-    return node != HV_NONE && hv_state_relaxed(&graph->nodes, node) == HV_LIVE &&
-           hv_level(&graph->nodes, node) == level;
-}
-
 static hopvec_status check_levels(hv_operation *op, uint32_t node, const hv_record *record)
 {
     const hv_graph *graph = op->graph;
     unsigned level = hv_level(&graph->nodes, node);
-    if ((level ? !is_live_on(graph, record->down, level - 1) : record->down != HV_NONE) ||
-        (record->up != HV_NONE && !is_live_on(graph, record->up, level + 1)))
+    if ((level ? !hv_is_live_on(&graph->nodes, record->down, level - 1)
+               : record->down != HV_NONE) ||
+        (record->up != HV_NONE && !hv_is_live_on(&graph->nodes, record->up, level + 1)))
         return FAULT("node %u is not joined to the levels above and below it", node);
     if (!level)
         return HOPVEC_OK;
@@ -104,7 +99,7 @@ static hopvec_status check_reachable(const hv_graph *graph, uint32_t node, uint8
     uint32_t top = node;
     for (uint32_t climbed = 0; top != hv_graph_root(graph) && !(reached[top / 8] >> top % 8 & 1);) {
         top = hv_parent(&graph->nodes, top);
-        if (!is_live_on(graph, top, 0) || climbed++ > hv_live_records(&graph->nodes))
+        if (!hv_is_live_on(&graph->nodes, top, 0) || climbed++ > hv_live_records(&graph->nodes))
             return FAULT("node %u cannot be reached from the root", node);
     }
     for (; node != top; node = hv_parent(&graph->nodes, node))
@@ -141,7 +136,7 @@ static hopvec_status note_record(checker *check, uint32_t node)
 static hopvec_status check_id(const hv_graph *graph, uint32_t node)
 {
     const hv_nodes *nodes = &graph->nodes;
-    if (!is_live_on(graph, hv_owner(nodes, node), 0) ||
+    if (!hv_is_live_on(&graph->nodes, hv_owner(nodes, node), 0) ||
         hv_nodes_find(nodes, hv_id(nodes, node)) != node)
         return FAULT("the id of node %u does not lead to its vector", node);
     return HOPVEC_OK;

@@ -296,11 +296,6 @@ hopvec_status hv_nodes_reserve(hv_nodes *nodes, size_t count)
                              hv_chunks_for(count, HV_ENTRIES_PER_CHUNK), sizeof(hv_entry_chunk));
 }
 
-hopvec_status hv_nodes_reserve_ids(hv_nodes *nodes, size_t count)
-{
-    return hv_nodes_reserve(nodes, count);
-}
-
 uint32_t hv_nodes_find(const hv_nodes *nodes, uint64_t id)
 {
     HV_ASSERT(N1, hv_mutex_is_mine(nodes->writer));

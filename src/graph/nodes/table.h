@@ -162,6 +162,13 @@ static inline bool hv_is_live(const hv_nodes *nodes, uint32_t node)
     return hv_state(nodes, node) == HV_LIVE;
 }
 
+/* For the writer. `node` may be any number, or HV_NONE. */
+static inline bool hv_is_live_on(const hv_nodes *nodes, uint32_t node, unsigned level)
+{
+    return node < hv_node_limit_relaxed(nodes) && hv_is_live(nodes, node) &&
+           hv_level(nodes, node) == level;
+}
+
 static inline bool hv_has_record(const hv_nodes *nodes, uint32_t node)
 {
     return hv_state_has_record(hv_state(nodes, node));
@@ -217,11 +224,10 @@ uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id); /* HV_NONE if it is 
 hopvec_status hv_nodes_ids_of(hv_nodes *nodes, uint32_t owner, uint64_t id, size_t most,
                               hv_memory *memory, hv_ids *ids);
 
-/* ---- Changing nodes; for the writer. Only the first two can fail. ---- */
+/* ---- Changing nodes; for the writer. Only the first can fail. ---- */
 
 /* Provide entries for this many nodes, and room for this many ids, which comes with entries. */
 hopvec_status hv_nodes_reserve(hv_nodes *nodes, size_t count);
-hopvec_status hv_nodes_reserve_ids(hv_nodes *nodes, size_t count);
 
 /* The owner or alias that holds `id`, or HV_NONE. */
 uint32_t hv_nodes_find(const hv_nodes *nodes, uint64_t id);

@@ -28,12 +28,6 @@
 
 /* ---- Links back ------------------------------------------------------------------------------ */
 
-static bool is_live_on(const hv_nodes *nodes, uint32_t node, unsigned level)
-{
-    return node < hv_node_limit_relaxed(nodes) && hv_is_live(nodes, node) &&
-           hv_level(nodes, node) == level;
-}
-
 /* If numbers have been reused, either end may be another vector now. A link between them does no
  * harm, so long as it is not made by the plan. */
 bool hv_ends_of_link_back(const hv_graph *graph, const hv_insertion *insertion, size_t nth,
@@ -42,8 +36,8 @@ bool hv_ends_of_link_back(const hv_graph *graph, const hv_insertion *insertion, 
     hv_link_back back = insertion->back.items[nth];
     *from = hv_real_node(insertion->peers, back.from, back.level);
     *to = insertion->nodes[back.level];
-    return *from != *to && is_live_on(&graph->nodes, *from, back.level) &&
-           is_live_on(&graph->nodes, *to, back.level);
+    return *from != *to && hv_is_live_on(&graph->nodes, *from, back.level) &&
+           hv_is_live_on(&graph->nodes, *to, back.level);
 }
 
 void hv_prefetch_link_back(const hv_graph *graph, const hv_insertion *insertion, size_t nth,
@@ -81,7 +75,7 @@ static hopvec_status make_all_links_back(hv_pair *scratch, hv_insertion *inserti
     for (size_t nth = 0; nth < insertion->back.count; nth++) {
         hv_link_back back = insertion->back.items[nth];
         uint32_t from = hv_real_node(insertion->peers, back.from, back.level);
-        if (is_live_on(&scratch->op->graph->nodes, from, back.level))
+        if (hv_is_live_on(&scratch->op->graph->nodes, from, back.level))
             HV_TRY(offer_link_back(scratch, insertion, nth, from, insertion->nodes[back.level]));
     }
     insertion->back.count = 0;
@@ -113,7 +107,6 @@ static hopvec_status reserve(hv_graph *graph, const hv_insertion *insertion)
     bool frees_a_vector = holder != HV_NONE && hv_is_sole_id(nodes, holder);
     if (insertion->duplicate == HV_NONE && !frees_a_vector)
         HV_TRY(hv_graph_keep_room(graph, (size_t)nodes->owners + 1));
-    HV_TRY(hv_nodes_reserve_ids(nodes, ids));
     return hv_graph_reserve(graph, limit);
 }
 
