@@ -15,7 +15,7 @@ foreach(name build rounds)
                   LABELS api threads)
 endforeach()
 # Some of the hard data once more, in graphs that are built in the other two ways. The whole of
-# test_graph_shapes passes in both, but takes minutes.
+# test_graph_shapes would take minutes.
 if(NOT HOPVEC_SANITIZE)
   foreach(way batch bulk)
     add_test(NAME test_graph_shapes_${way} COMMAND test_graph_shapes documents*)
