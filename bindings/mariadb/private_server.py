@@ -31,9 +31,20 @@ class Server:
 
     With `listen`, it also listens on `port` of 127.0.0.1, the same at each start. Only accounts
     made afterwards can log in there.
+
+    With `base`, it runs the MariaDB installed in that folder. `program` is the server's name.
     """
 
-    def __init__(self, folder: Path, root: Path | None = None, listen: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        root: Path | None = None,
+        listen: bool = False,
+        base: Path | None = None,
+        program: str = "mariadbd",
+    ) -> None:
+        self.base = base.resolve() if base else None
+        self.program = program
         self.port = free_port() if listen else None
         self.folder = folder.resolve()
         self.root = root.resolve() if root else None
@@ -55,14 +66,17 @@ class Server:
             *(["chroot", str(self.root)] if self.root else []),
             program,
             "--no-defaults",
+            *([f"--basedir={self.base}"] if self.base else []),
             f"--datadir={self.inside(self.data)}",
             "--innodb-log-file-size=16M",
             *(["--user=root"] if os.getuid() == 0 else []),
             *options,
         ]
-        base = {"PATH": os.environ["PATH"] + ":/usr/sbin", "TMPDIR": self.inside(self.folder)}
+        own = [str(self.base / "bin"), str(self.base / "scripts")] if self.base else []
+        path = ":".join([*own, os.environ["PATH"], "/usr/sbin"])
+        usual = {"PATH": path, "TMPDIR": self.inside(self.folder)}
         with self.log.open("ab") as log:
-            return subprocess.Popen(command, env={**base, **environment}, stdout=log, stderr=log)
+            return subprocess.Popen(command, env={**usual, **environment}, stdout=log, stderr=log)
 
     def _create(self) -> None:
         setup = ["--auth-root-authentication-method=normal", "--skip-test-db"]
@@ -89,7 +103,7 @@ class Server:
             f"--socket={self.inside(self.socket)}",
             f"--plugin-dir={self.inside(self.plugins)}",
         ]
-        self.process = self._run("mariadbd", [*private, *options], environment)
+        self.process = self._run(self.program, [*private, *options], environment)
         deadline = time.monotonic() + START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             if self.socket.exists():
