@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Usage: scripts/check_layers.py [ROOT]
 
-Checks that the C code depends only on the layers below it, and that no files need each other in a
-circle. A file depends on the headers that it includes and on the files that define the functions
-and variables that it uses, so a shared header hides no circle. x.c and x.h count as one file, the
-module x.
+Checks that the C and C++ code depends only on the layers below it, and that no files need each
+other in a circle. A file depends on the headers that it includes and on the files that define the
+functions and variables that it uses, so a shared header hides no circle. x.c or x.cpp and x.h count
+as one file, the module x.
 """
 
 import re
@@ -49,6 +49,7 @@ LAYERS: dict[str, list[str]] = {
     "formats/support": [],
     "bindings/sqlite": ["bindings/common"],
     "bindings/mariadb": ["bindings/common", "bindings/versioned"],
+    "bindings/mariadb-server": ["bindings/versioned"],
     "bindings/versioned": ["include", "src/base/little_endian"],
     "bindings/common": ["formats/text", "include", "src/base/little_endian"],
     "bindings/python": ["include"],
@@ -57,7 +58,9 @@ LAYERS: dict[str, list[str]] = {
 PUBLIC_HEADER = "include/hopvec"
 UNLAYERED = re.compile(r"tests|scripts|build|build-.*|\..*")
 
-COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'', re.DOTALL)
+COMMENT_OR_STRING = re.compile(
+    r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'', re.DOTALL
+)
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 FUNCTION = re.compile(r"^(?!static)(?:\w[\w *]*[ *])?(\w+)\([^;{}]*\)\n\{", re.MULTILINE)
 VARIABLE = re.compile(
@@ -118,7 +121,7 @@ def find_dependencies(sources: dict[str, str]) -> Graph:
     graph: Graph = defaultdict(set)
     for path, text in code.items():
         needed = set(included[path])
-        if path.endswith(".c"):
+        if not path.endswith(".h"):
             known = set().union(*(declared[header] for header in reachable(included, path)))
             for name in known & definers.keys() & set(NAME.findall(text)):
                 # Outside the library, a public function is reached through the public header.
@@ -161,7 +164,8 @@ def read_sources(root: Path) -> dict[str, str]:
     return {
         path.relative_to(root).as_posix(): path.read_text(encoding="utf-8")
         for folder in folders
-        for path in folder.rglob("*.[ch]")
+        for pattern in ("*.[ch]", "*.cpp")
+        for path in folder.rglob(pattern)
         if not path.name.startswith("test_")
     }
 

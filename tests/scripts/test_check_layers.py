@@ -85,3 +85,18 @@ def test_a_folder_in_no_layer_is_a_fault(faults_of, folder):
     assert faults_of({f"{folder}/a.c": ""}) == [
         f"{folder}/a is in no layer: add its folder to LAYERS"
     ]
+
+
+def test_cpp_is_held_to_the_same_rules(faults_of):
+    folder = "bindings/mariadb-server"
+    files = {
+        f"{folder}/all.h": "void first(void);\nvoid second(void);\nvoid third(void);\n",
+        f"{folder}/a.cpp": includes("all.h") + function("first", "second(); // Not third()."),
+        f"{folder}/b.cpp": includes("all.h") + function("second", "first();"),
+        f"{folder}/c.cpp": includes("all.h", "os/lock.h") + function("third", "first();"),
+        "src/os/lock.h": "",
+    }
+    assert faults_of(files) == [
+        f"{folder}/c uses src/os/lock, which is not below {folder}",
+        f"these need each other: {folder}/a -> {folder}/b; {folder}/b -> {folder}/a",
+    ]
