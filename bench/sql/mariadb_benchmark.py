@@ -71,10 +71,8 @@ class Benchmark:
             return
         rows, dim = self.data.base.shape
         self.run(f"CREATE OR REPLACE TABLE items (id INT PRIMARY KEY, embedding VECTOR({dim}))")
-        for start in range(0, rows, 1000):
-            batch = enumerate(self.data.base[start : start + 1000], start)
-            values = ",".join(f"({n},x'{vector.tobytes().hex()}')" for n, vector in batch)
-            self.run(f"INSERT INTO items VALUES {values}")
+        for statement in self.data.insertions("items"):
+            self.run(statement)
         self.note("rows", rows)
 
     def time_load(self, name: str, sql: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,13 @@ class Data:
             read_matrix(Path(f"{prefix}-query.fbin"), "<f4"),
             read_matrix(Path(f"{prefix}-truth.ibin"), "<i4"),
         )
+
+    def insertions(self, table: str) -> Iterator[str]:
+        """MariaDB statements that put the base into a table of ids and vectors."""
+        for start in range(0, len(self.base), 1000):
+            batch = enumerate(self.base[start : start + 1000], start)
+            values = ",".join(f"({n},x'{vector.tobytes().hex()}')" for n, vector in batch)
+            yield f"INSERT INTO {table} VALUES {values}"
 
     def recall(self, search: Search, count: int) -> float:
         hits = sum(len(set(search(n)) & set(self.truth[n, :K].tolist())) for n in range(count))
