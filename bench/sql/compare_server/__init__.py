@@ -1,0 +1,1 @@
+"""MariaDB with its own vector index and with hopvec's. Run scripts/compare-mariadb-server."""
