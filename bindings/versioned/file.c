@@ -33,6 +33,7 @@ hopvec_status versioned_make(versioned_folder *folder, const char *name, version
         made->path[0] = '\0';
     made->status.path = made->path;
     pthread_mutex_init(&made->mutex, NULL);
+    pthread_mutex_init(&made->loading, NULL);
     pthread_mutex_init(&made->saving, NULL);
     pthread_mutex_init(&made->reviewing, NULL);
     pthread_cond_init(&made->repair_ended, NULL);
@@ -45,10 +46,12 @@ void versioned_destroy(versioned_index *index)
     const hopvec_allocator *allocator = index->folder->options.allocator;
     hopvec_close(index->hopvec);
     pthread_mutex_destroy(&index->mutex);
+    pthread_mutex_destroy(&index->loading);
     pthread_mutex_destroy(&index->saving);
     pthread_mutex_destroy(&index->reviewing);
     pthread_cond_destroy(&index->repair_ended);
     suspects_free(&index->suspects, allocator);
+    versioned_free(allocator, index->waiting.ids, index->waiting.bytes);
     versioned_free(allocator, index, sizeof *index);
 }
 
@@ -97,6 +100,10 @@ static hopvec_options with_memory(const versioned_index *index, hopvec_options o
 {
     options.cache = index->folder->options.cache;
     options.allocator = index->folder->options.allocator;
+    if (!options.cache) {
+        options.cache_bytes = index->cache_bytes;
+        options.pages = index->pages;
+    }
     return options;
 }
 
@@ -153,6 +160,8 @@ hopvec_status versioned_open_file(versioned_index *index, const hopvec_options *
     uint8_t stored[HOPVEC_MAX_USER_DATA];
     size_t size = 0;
     index->settings = stored_part(settings);
+    index->cache_bytes = settings->cache_bytes;
+    index->pages = settings->pages;
     hopvec_status status = versioned_draw(drawn, NUMBERS);
     if (status == HOPVEC_OK)
         status = open_or_create(index);

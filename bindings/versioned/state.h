@@ -1,5 +1,6 @@
 /* A folder and its indexes. Locks are taken in this order: an index's `reviewing`, its `saving`,
- * and then either its `mutex` or the folder's. The last two are never held across I/O. */
+ * and then either its `mutex` or the folder's. The last two are never held across I/O. `loading`
+ * comes before those two. */
 #ifndef HOPVEC_VERSIONED_STATE_H
 #define HOPVEC_VERSIONED_STATE_H
 
@@ -28,6 +29,12 @@ typedef struct review_pass {
     uint64_t began_ms, rest_until_ms;
 } review_pass;
 
+/* Vectors that have their ids, and wait to be added together. */
+typedef struct waiting_rows {
+    uint64_t *ids; /* The vectors follow in the same block. */
+    size_t count, bytes;
+} waiting_rows;
+
 typedef enum index_phase {
     INDEX_CHANGING, /* One thread is opening, closing or removing the file. Others wait. */
     INDEX_OPEN,
@@ -39,6 +46,8 @@ struct versioned_index {
     char name[VERSIONED_MAX_NAME + 1];
     char path[MAX_PATH_BYTES];
     hopvec_options settings;
+    size_t cache_bytes; /* These two are for a cache of its own. */
+    hopvec_pages pages;
     hopvec_index *hopvec;
     uint64_t token;
 
@@ -53,6 +62,10 @@ struct versioned_index {
     versioned_status status;
     suspects suspects; /* Only a holder of `reviewing` changes more than an acquittal. */
     uint64_t removing; /* The id that is being removed, or 0. */
+
+    pthread_mutex_t loading;
+    waiting_rows waiting;
+    _Atomic uint64_t first_waiting; /* Or 0. */
 
     /* Keeps removals out of a commit, which would store them with stamps that they had retired. */
     pthread_mutex_t saving;

@@ -35,8 +35,9 @@ typedef struct versioned_index versioned_index;
 #define VERSIONED_SUFFIX ".versioned"
 
 typedef struct versioned_options {
-    const char *path; /* It must exist. */
-    hopvec_cache *cache;
+    const char *path;    /* It must exist. */
+    hopvec_cache *cache; /* With NULL, each index is opened with the `cache_bytes` and `pages` of
+                            its first acquirer's settings. */
     const hopvec_allocator *allocator; /* NULL for the C library's. It must outlive the folder. */
 
     /* A thread commits each changed index this often, or less if that would take over a tenth of
@@ -56,7 +57,7 @@ void versioned_folder_close(versioned_folder *folder, bool commit);
 
 /* Holds the index called `name`, which has only a-z, 0-9, - and _. A file that is missing, damaged
  * or made with other `settings` gives way to an empty index, which covers no stamp. Only the
- * settings that an index stores are read. Hold an index from versioned_covers() to the search. */
+ * settings that an index stores count. Hold an index from versioned_covers() to the search. */
 hopvec_status versioned_acquire(versioned_folder *folder, const char *name,
                                 const hopvec_options *settings, versioned_index **index);
 void versioned_release(versioned_index *index);
@@ -77,6 +78,15 @@ hopvec_status versioned_commit(versioned_index *index);
 /* Adds a row's new vector, and gives the id for the map and the queue. A delete needs no call. */
 hopvec_status versioned_add(versioned_index *index, const float *vector, size_t dim, uint64_t *id);
 
+/* The same for a load: the vector may wait, in a buffer of about 1 MB, to be added with others on
+ * `threads` threads. A host that calls this must ask versioned_own_run() for its own ids. If a
+ * batch fails, its ids are no longer own, so the next repair adds them. */
+hopvec_status versioned_add_soon(versioned_index *index, const float *vector, size_t dim,
+                                 uint32_t threads, uint64_t *id);
+
+/* Adds the vectors that wait, and frees their buffer. That is quicker than a repair of them. */
+hopvec_status versioned_flush(versioned_index *index, uint32_t threads);
+
 /* An id for a row that is already there. Enter it in the queue, or else set the stamp to another
  * such id, on replicas too. That is never covered, and unlike 0 it is sure to stop an upkeep. */
 uint64_t versioned_new_id(versioned_index *index);
@@ -90,6 +100,12 @@ bool versioned_covers(versioned_index *index, uint64_t stamp);
  * Ask this and versioned_covers() after taking the snapshot. */
 #define VERSIONED_OWN_IDS ((uint64_t)1 << 32)
 uint64_t versioned_own(versioned_index *index);
+
+/* The same run, but ending before the first id that waits. `end` may lie below `first`. */
+typedef struct versioned_run {
+    uint64_t first, end;
+} versioned_run;
+versioned_run versioned_own_run(versioned_index *index);
 
 /* For searches, cursors and statistics. Never change it. Pass each status to versioned_check(). */
 hopvec_index *versioned_hopvec(const versioned_index *index);

@@ -15,7 +15,7 @@ hopvec_add_test(test_versioned_review SOURCES test_review.c ${layer}/review.c
 
 hopvec_add_test(test_versioned_files SOURCES test_files.c LIBRARIES hopvec_versioned_host
                 LABELS versioned)
-foreach(name repair keeper threads)
+foreach(name repair keeper load threads)
   hopvec_add_test(test_versioned_${name} SOURCES test_${name}.c LIBRARIES hopvec_versioned_host
                   LABELS versioned threads)
 endforeach()
