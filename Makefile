@@ -9,7 +9,7 @@ define build
 endef
 
 .PHONY: all bench compare test test-asan test-tsan test-cross test-install test-python test-sql \
-        lint clean
+        mariadb-server test-mariadb-server compare-mariadb-server lint clean
 
 all:
 	@scripts/need-packages $(TOOLS)
@@ -32,7 +32,11 @@ test-asan test-tsan: test-%:
 	$(call build,$*)
 	@ctest --preset $* -j $(JOBS) $(ARGS)
 
-compare lint test-cross test-install test-python test-sql:
+compare lint mariadb-server test-cross test-install test-python test-sql:
+	@scripts/$@ $(ARGS)
+
+test-mariadb-server compare-mariadb-server:
+	@scripts/mariadb-server
 	@scripts/$@ $(ARGS)
 
 clean:

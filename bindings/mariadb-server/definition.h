@@ -1,0 +1,36 @@
+/* What a table's definition means for its index. */
+#ifndef HOPVEC_SERVER_DEFINITION_H
+#define HOPVEC_SERVER_DEFINITION_H
+
+#include "bindings/mariadb-server/server.h"
+
+namespace hopvec_server
+{
+
+/* hopvec's file would hold an encrypted table's vectors in the clear. */
+enum class Encryption {
+    NO,
+    YES,
+    INNODB_DEFAULT,
+    ARIA_DEFAULT
+};
+
+Encryption encryption_of(const TABLE_SHARE *share);
+
+/* Goes by the defaults as they were last read. They can change while the server runs. */
+bool is_encrypted(Encryption encryption);
+void read_encryption_defaults(THD *thd);
+
+constexpr const char *NOT_WITH_ENCRYPTION =
+    "VECTOR INDEX on an encrypted table: hopvec's file is not encrypted";
+
+struct Cascades {
+    bool delete_rows;
+    bool move_rows; /* They can change a row's key, or its vector. */
+};
+
+Cascades cascades_of(TABLE *table);
+
+} // namespace hopvec_server
+
+#endif

@@ -1,0 +1,126 @@
+#include "bindings/mariadb-server/hits.h"
+
+#include "bindings/mariadb-server/hooks.h"
+#include "bindings/mariadb-server/repair.h"
+#include "bindings/mariadb-server/rows.h"
+#include "bindings/mariadb-server/session.h"
+
+namespace hopvec_server
+{
+namespace
+{
+
+bool locks_rows(TABLE *table)
+{
+    return is_innodb(table) && !table->file->extra(HOPVEC_EXTRA_READS_SNAPSHOT);
+}
+
+/* Under LOCK TABLES or in a stored function, the server gives the map a stronger lock than the
+ * table's. Ask again, as a plain SELECT would. */
+void read_map_as_snapshot(TABLE *table)
+{
+    THD *thd = table->in_use;
+    enum_sql_command command = thd->lex->sql_command;
+    THR_LOCK_DATA *unused;
+    thd->lex->sql_command = SQLCOM_SELECT;
+    table->hlindex->file->store_lock(thd, &unused, TL_READ);
+    thd->lex->sql_command = command;
+}
+
+} // namespace
+
+Hits::Hits(TABLE *table, Share &share) : locking(locks_rows(table)), table(table), share(share)
+{
+    if (!locking && locks_rows(table->hlindex))
+        read_map_as_snapshot(table);
+}
+
+Hits::~Hits()
+{
+    hopvec_cursor_close(cursor);
+}
+
+/* What is committed comes second. An entry that is replaced and restored meanwhile is in one. */
+void Hits::in_each_view(const std::function<void(TABLE *)> &work)
+{
+    if (!locking)
+        return work(table);
+    Session session;
+    for (Access access : {Access::UNCOMMITTED, Access::SNAPSHOT})
+        work(Twin(session, table, access).table);
+}
+
+bool Hits::start(const std::vector<float> &query, uint32_t ef)
+{
+    hopvec_cursor_close(cursor);
+    cursor = nullptr;
+    held.emplace(*share.file, share.shape);
+    File::raise(share.file->was_used);
+
+    THD *thd = table->in_use;
+    const char *stage = thd->proc_info;
+    Finally restore([&] { thd->proc_info = stage; });
+    bool whole = true;
+    in_each_view([&](TABLE *view) {
+        Repaired done = repair(view, share, *held, [thd](uint64_t) {
+            thd->proc_info = "Repairing vector index";
+            return !thd->check_killed(true);
+        });
+        whole = whole && done.whole;
+        if (!done.covered || done.name != share.file->name)
+            File::raise(share.file->needs_upkeep);
+    });
+
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    options.ef = ef;
+    options.complete = true;
+    ended = false;
+    check_layer(
+        versioned_check(held->index, hopvec_cursor_open(versioned_hopvec(held->index), query.data(),
+                                                        query.size(), &options, &cursor)));
+    return whole;
+}
+
+std::vector<Hit> Hits::next(size_t count)
+{
+    std::vector<uint64_t> ids(count);
+    std::vector<float> distances(count);
+    size_t taken = 0;
+    check_layer(versioned_check(
+        held->index, hopvec_cursor_next(cursor, count, ids.data(), distances.data(), &taken)));
+    ids.resize(taken);
+    ids_taken += taken;
+    ended = taken < count;
+
+    std::vector<Hit> hits(taken, {{STATE, {}, NO_ID, 0, 0}, 0, false});
+    in_each_view([&](TABLE *view) {
+        Map(view).find_ids(ids, [&](size_t nth, Entry entry) {
+            if (hits[nth].entry.id == NO_ID)
+                hits[nth] = {std::move(entry), distances[nth], false};
+        });
+    });
+    auto is_hidden = [](const Hit &hit) { return hit.entry.id == NO_ID; };
+    hits.erase(std::remove_if(hits.begin(), hits.end(), is_hidden), hits.end());
+    if (hits.size() < taken) {
+        versioned_note_skip(held->index);
+        File::raise(share.file->needs_upkeep);
+    }
+    return hits;
+}
+
+std::vector<Entry> Hits::odd()
+{
+    std::vector<Entry> entries;
+    in_each_view([&](TABLE *view) {
+        std::vector<Entry> more = Map(view).find_odd();
+        entries.insert(entries.end(), more.begin(), more.end());
+    });
+    return entries;
+}
+
+uint64_t Hits::ids_in_index() const
+{
+    return hopvec_count(versioned_hopvec(held->index));
+}
+
+} // namespace hopvec_server

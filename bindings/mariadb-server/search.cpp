@@ -1,0 +1,294 @@
+#include "bindings/mariadb-server/search.h"
+
+#include "bindings/mariadb-server/counters.h"
+
+#include <item_vectorfunc.h>
+#include <sql_select.h>
+
+namespace hopvec_server
+{
+namespace
+{
+
+constexpr size_t MOST_IDS_AT_ONCE = 4096;
+constexpr unsigned MOST_RESTARTS = 2;
+
+/* A row costs a walk several times what it costs a scan. */
+constexpr uint64_t IDS_BEFORE_A_SCAN = 1000;
+constexpr uint64_t INDEX_PER_WALK = 16;
+
+/* hopvec sums in single precision, and the server in double. */
+constexpr double TIE = 1e-5;
+
+bool farther(const Hit &left, const Hit &right)
+{
+    return left.distance > right.distance;
+}
+
+bool nearer(const Hit &left, const Hit &right)
+{
+    return left.distance < right.distance;
+}
+
+Hit take_last(std::vector<Hit> &hits)
+{
+    Hit last = std::move(hits.back());
+    hits.pop_back();
+    return last;
+}
+
+Item *harmless_condition(const JOIN_TAB *step)
+{
+    Item *condition = step->select_cond;
+    bool harmless = condition && !(condition->used_tables() & RAND_TABLE_BIT) &&
+                    !condition->is_expensive() && !condition->with_rownum_func() &&
+                    !(step->join->select_lex->uncacheable & UNCACHEABLE_SIDEEFFECT);
+    return harmless ? condition : nullptr;
+}
+
+} // namespace
+
+Search::Search(TABLE *table, Item_func_vec_distance *function, uint64_t limit, uint32_t ef)
+    : table(table), function(function), share(Share::of(table)), rows(table), hits(table, share),
+      ef(static_cast<uint32_t>(std::clamp<uint64_t>(limit / 2, ef, HOPVEC_MAX_EF))),
+      wanted(std::clamp<uint64_t>(limit, 1, HOPVEC_MAX_VECTORS))
+{
+    const JOIN_TAB *step = table->reginfo.join_tab;
+    if (step && step->table == table) {
+        join = step->join;
+        condition = harmless_condition(step);
+        accepted_rows = join->accepted_rows;
+    }
+
+    String buffer;
+    if (const String *value = function->get_const_arg()->val_str(&buffer))
+        query = decode(*value, share.shape);
+    stop_if_killed();
+    rows.open();
+    if (query.empty() || (share.shape.metric == HOPVEC_METRIC_COSINE && !fits(query, share.shape)))
+        query.assign(share.shape.dim, 1); /* No row has a distance, so any order will do. */
+    if (largest_of(query) > 1 && !fits(query, share.shape))
+        switch_to_scan();
+    else
+        start_walk();
+}
+
+void Search::stop_if_killed()
+{
+    if (table->in_use->is_error() || table->in_use->check_killed(true))
+        throw Failure{HA_ERR_ABORTED_BY_USER, {}};
+}
+
+/* ---- Looking at one row ---------------------------------------------------------------------- */
+
+double Search::measure()
+{
+    double distance = function->val_real();
+    return std::isnan(distance) ? INFINITY : distance;
+}
+
+/* A stray may stand for a row that is now elsewhere, which only a scan can find. */
+bool Search::read(Hit &hit)
+{
+    Rows::Match match = rows.read(hit.entry);
+    if (match == Rows::SAME)
+        return true;
+    bool in_flux = hits.locking || table->in_use->tx_isolation == ISO_READ_UNCOMMITTED;
+    if (share.rows_move || (match == Rows::CHANGED && !in_flux))
+        must_scan = !scanning;
+    if (must_scan || share.cascades.delete_rows)
+        File::raise(share.file->has_strays);
+    if (match == Rows::CHANGED) {
+        hit.entry.fact = rows.checksum(table->record[0]);
+        hit.distance = measure();
+        hit.measured = true;
+    }
+    return match == Rows::CHANGED;
+}
+
+bool Search::passes()
+{
+    bool passed = !condition || condition->val_bool();
+    stop_if_killed();
+    if (!passed)
+        table->file->unlock_row();
+    return passed;
+}
+
+bool Search::read_and_test(Hit &hit)
+{
+    if (!read(hit) || !passes())
+        return false;
+    hit.distance = measure();
+    hit.measured = true;
+    return true;
+}
+
+/* ---- Gathering a round ----------------------------------------------------------------------- */
+
+void Search::start_walk()
+{
+    untested.clear();
+    round.clear();
+    for (;;) {
+        try {
+            if (!hits.start(query, ef))
+                switch_to_scan();
+            return;
+        } catch (const Given_up &) {
+            if (++restarts > MOST_RESTARTS)
+                throw;
+        }
+    }
+}
+
+void Search::switch_to_scan()
+{
+    scanning = true;
+    must_scan = exhausted = false;
+    round.clear();
+    counters.exact_scans++;
+}
+
+void Search::gather_by_walk()
+{
+    while (round.size() < wanted && !must_scan) {
+        if (!untested.empty()) {
+            Hit hit = take_last(untested);
+            if (!condition || read_and_test(hit))
+                round.push_back(std::move(hit));
+        } else if (hits.ended) {
+            exhausted = true;
+            break;
+        } else if (condition && !hits.locking && hits.ids_taken > IDS_BEFORE_A_SCAN &&
+                   hits.ids_taken > hits.ids_in_index() / INDEX_PER_WALK) {
+            must_scan = true;
+        } else {
+            stop_if_killed();
+            uint64_t count = std::max<uint64_t>(wanted - round.size(), hits.ids_taken / 4);
+            untested = hits.next(std::min<uint64_t>(count, MOST_IDS_AT_ONCE));
+            std::reverse(untested.begin(), untested.end());
+        }
+    }
+}
+
+/* Under cosine an odd vector has no distance, so it comes last. */
+void Search::merge_odd()
+{
+    if (!has_odd && (exhausted || share.shape.metric != HOPVEC_METRIC_COSINE)) {
+        has_odd = true;
+        for (Entry &entry : hits.odd())
+            if (Hit hit = {std::move(entry), 0, false}; read_and_test(hit))
+                odd.push_back(std::move(hit));
+        std::sort(odd.begin(), odd.end(), farther);
+    }
+    if (odd.empty())
+        return;
+    double reach = exhausted || round.empty()
+                       ? INFINITY
+                       : std::max_element(round.begin(), round.end(), nearer)->distance;
+    while (!odd.empty() && odd.back().distance <= reach)
+        round.push_back(take_last(odd));
+}
+
+void Search::gather_by_scan()
+{
+    rows.scan([this] {
+        if (!passes())
+            return;
+        double distance = measure();
+        if (round.size() == wanted && distance >= round.front().distance)
+            return;
+        std::string key = rows.key(table->record[0]);
+        if (taken.count(key))
+            return;
+        round.push_back({{ROW, key, ODD, rows.checksum(table->record[0]), 0}, distance, true});
+        std::push_heap(round.begin(), round.end(), nearer);
+        if (round.size() > wanted) {
+            std::pop_heap(round.begin(), round.end(), nearer);
+            round.pop_back();
+        }
+    });
+    exhausted = round.size() < wanted;
+}
+
+/* The order must be that of the server's own function, so near ties are measured with it. */
+void Search::sort_round()
+{
+    std::sort(round.begin(), round.end(), farther);
+    double least_scale = share.shape.metric == HOPVEC_METRIC_COSINE ? 1 : 0;
+    std::vector<bool> tied(round.size());
+    for (size_t nth = 1; nth < round.size(); nth++) {
+        double far = round[nth - 1].distance;
+        if (far - round[nth].distance <= TIE * std::max(far, least_scale))
+            tied[nth - 1] = tied[nth] = true;
+    }
+    for (size_t nth = 0; nth < round.size(); nth++)
+        if (tied[nth] && !round[nth].measured && read(round[nth]))
+            round[nth].distance = measure();
+    std::sort(round.begin(), round.end(), farther);
+}
+
+void Search::gather()
+{
+    if (!scanning) {
+        try {
+            gather_by_walk();
+        } catch (const Given_up &) {
+            if (++restarts > MOST_RESTARTS)
+                throw;
+            return start_walk();
+        }
+        if (!must_scan)
+            merge_odd();
+    } else {
+        gather_by_scan();
+    }
+    if (must_scan)
+        return;
+    sort_round();
+    wanted = std::min<uint64_t>(wanted * (scanning ? 8 : 2), HOPVEC_MAX_VECTORS);
+}
+
+/* ---- Returning rows -------------------------------------------------------------------------- */
+
+bool Search::next()
+{
+    if (!join || join->accepted_rows != accepted_rows) {
+        accepted_rows = join ? join->accepted_rows : 0;
+        accepted_distance = std::max(accepted_distance, last_distance);
+    }
+    for (;;) {
+        if (must_scan)
+            switch_to_scan();
+        if (round.empty() && exhausted)
+            break;
+        if (round.empty()) {
+            gather();
+            continue;
+        }
+        Hit hit = take_last(round);
+        double expected = hit.distance;
+        if (taken.count(hit.entry.key) || !read(hit) || must_scan)
+            continue;
+        if (hit.distance != expected) { /* Somebody has replaced its vector, and it moves back. */
+            if (exhausted || (!round.empty() && hit.distance <= round.front().distance))
+                round.insert(std::lower_bound(round.begin(), round.end(), hit, farther), hit);
+            else
+                odd.insert(std::lower_bound(odd.begin(), odd.end(), hit, farther), hit);
+            continue;
+        }
+        taken.insert(hit.entry.key);
+        if (hit.distance >= accepted_distance) {
+            last_distance = hit.distance;
+            return true;
+        }
+        held_back.insert(std::lower_bound(held_back.begin(), held_back.end(), hit, farther), hit);
+    }
+    while (!held_back.empty())
+        if (rows.read(take_last(held_back).entry) != Rows::MISSING)
+            return true;
+    return false;
+}
+
+} // namespace hopvec_server
