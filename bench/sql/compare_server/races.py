@@ -21,6 +21,8 @@ WRITE_UP_QUERIES = 30
 THIRTY_ROUNDS_FACTOR = 5
 INSERTS_PER_ROUND = 100
 WARM_UP_SECONDS = 0.3
+# With a small cache MariaDB reads its graph's rows by key all the time, and this makes that faster.
+HASH_INDEX = "--innodb-adaptive-hash-index=ON"
 
 
 @dataclass
@@ -95,9 +97,10 @@ class Track:
                 yield self.throughput(Race("4 GB cache, 1 client, default ef", "q/s"), defaults, 1)
 
     def small_cache(self) -> Race:
-        with self.warm_servers("--mhnsw-max-cache-size=16M"):
+        with self.warm_servers("--mhnsw-max-cache-size=16M", HASH_INDEX):
             settings, misses = tune_all(self.contestants)
             notes = [f"With 16 MB, {miss}" for miss in misses]
+            notes.append(f"With 16 MB, both servers also have `{HASH_INDEX}`.")
             race = Race("16 MB cache, 1 client", "q/s", SMALL_CACHE_TARGET, notes)
             return self.throughput(race, settings, 1)
 
