@@ -98,7 +98,8 @@ class Track:
 
     def small_cache(self) -> Race:
         with self.warm_servers("--mhnsw-max-cache-size=16M", HASH_INDEX):
-            settings, misses = tune_all(self.contestants)
+            # A larger ef costs MariaDB much time here for little recall, and would flatter hopvec.
+            settings, misses = tune_all(self.contestants, lenient=True)
             notes = [f"With 16 MB, {miss}" for miss in misses]
             notes.append(f"With 16 MB, both servers also have `{HASH_INDEX}`.")
             race = Race("16 MB cache, 1 client", "q/s", SMALL_CACHE_TARGET, notes)

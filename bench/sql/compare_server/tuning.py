@@ -17,8 +17,8 @@ MAX_EF = 10_000
 RECALL_NOISE = 0.005
 
 
-def tune(contestant: Contestant, target: float) -> tuple[Figure, float]:
-    """The least ef that reaches the target, or else its best recall; and the best recall seen."""
+def tune(contestant: Contestant, target: float) -> dict[int, float]:
+    """Seeks the least ef that reaches the target. Returns the recall at each ef that it tried."""
     recalls: dict[int, float] = {}
 
     def recall_at(ef: int) -> float:
@@ -28,28 +28,32 @@ def tune(contestant: Contestant, target: float) -> tuple[Figure, float]:
         return recalls[ef]
 
     if recall_at(K) >= target:
-        found = bracket(recall_at, 1, target, K)
-    elif all(recall_at(ef) < target for ef in (2 * K, 4 * K)) and has_stalled(
-        recall_at, 4 * K, target
-    ):
-        found = []  # Sooner than bracket() would give up, since a starved server is slow.
-    else:
-        found = bracket(recall_at, K, target, MAX_EF)
-    best = max(recalls.values())
-    ef = found[-1] if found else min(ef for ef in recalls if recalls[ef] >= best - RECALL_NOISE)
-    return Figure(ef, recalls[ef]), best
+        bracket(recall_at, 1, target, K)
+    # This gives up sooner than bracket() would, since a server that is short of cache is slow.
+    elif recall_at(2 * K) >= target or not has_stalled(recall_at, 4 * K, target):
+        bracket(recall_at, K, target, MAX_EF)
+    return recalls
 
 
-def tune_all(contestants: Sequence[Contestant]) -> tuple[dict[str, Figure], list[str]]:
-    """Returns the settings, and a note on each miss. MariaDB's miss lowers hopvec's target."""
+def tune_all(
+    contestants: Sequence[Contestant], lenient: bool = False
+) -> tuple[dict[str, Figure], list[str]]:
+    """Returns the settings, and a note on each miss. If MariaDB misses, its best is the target.
+
+    With `lenient` it then runs at its fastest ef, while hopvec must still reach that best.
+    """
     target, settings, notes = TARGET_RECALL, {}, []
     for contestant in contestants:
-        settings[contestant.name], best = tune(contestant, target)
-        if best < target:
+        recalls = tune(contestant, target)
+        best = max(recalls.values())
+        enough, missed = target, best < target
+        if missed:
+            is_excused = lenient and contestant.name == "mariadb"
             notes.append(
-                f"{contestant.name} did not reach a recall of {target:.4f}; "
-                f"its best was {best:.4f}."
+                f"{contestant.name} did not reach a recall of {target:.4f}; its best was "
+                f"{best:.4f}{', and it is timed at its fastest' if is_excused else ''}."
             )
-            settings[contestant.name].missed_recall = True
-            target = best
+            enough, target = 0 if is_excused else best - RECALL_NOISE, best
+        ef = min(ef for ef, recall in recalls.items() if recall >= enough)
+        settings[contestant.name] = Figure(ef, recalls[ef], missed)
     return settings, notes
