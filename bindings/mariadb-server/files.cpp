@@ -62,10 +62,11 @@ Known &enter(uint64_t name)
 
 } // namespace
 
-Home Home::of(const TABLE_SHARE *share)
+Home Home::of(const TABLE_SHARE *share, Cascades cascades)
 {
     std::string frm = std::string(share->normalized_path.str) + reg_ext;
-    return {share->db.str, share->table_name.str, frm, identity_of(frm), encryption_of(share)};
+    return {share->db.str,    share->table_name.str, frm,
+            identity_of(frm), encryption_of(share),  cascades.delete_rows || cascades.move_rows};
 }
 
 bool Home::is_intact() const

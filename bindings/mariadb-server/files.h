@@ -15,7 +15,7 @@ namespace hopvec_server
 {
 
 struct Home {
-    static Home of(const TABLE_SHARE *share);
+    static Home of(const TABLE_SHARE *share, Cascades cascades);
 
     /* Whether the table's definition is still there, untouched. */
     bool is_intact() const;
@@ -24,6 +24,7 @@ struct Home {
     std::string frm; /* Empty if the home is unknown. */
     std::string frm_identity;
     Encryption encryption = Encryption::NO;
+    bool has_cascades = false;
 };
 
 struct File {
@@ -40,11 +41,12 @@ struct File {
 
     const uint64_t name;
     std::atomic<uint64_t> token{0}; /* Of its latest opening. */
-    std::atomic<bool> needs_upkeep{true}, has_deletes{false}, has_strays{false}, was_used{false};
+    std::atomic<bool> needs_upkeep{true}, has_deletes{false}, has_strays{false};
 
     /* The keeper's own. */
     uint64_t last_mend_ms = 0, mend_after_ms = 0;
     unsigned times_homeless = 0;
+    std::string last_failure;
 };
 
 /* A file as it was when it was listed. */

@@ -55,7 +55,6 @@ bool Hits::start(const std::vector<float> &query, uint32_t ef)
     hopvec_cursor_close(cursor);
     cursor = nullptr;
     held.emplace(*share.file, share.shape);
-    File::raise(share.file->was_used);
 
     THD *thd = table->in_use;
     const char *stage = thd->proc_info;

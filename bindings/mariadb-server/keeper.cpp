@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <thread>
+#include <utility>
 
 namespace hopvec_server
 {
@@ -26,22 +27,35 @@ void mend_if_due(const Session &session, const Listed &listed)
 {
     File &file = *listed.file;
     uint64_t began = now_ms();
-    if (began >= file.last_mend_ms + MEND_EVERY_MS || !file.last_mend_ms) {
-        if (file.was_used &&
-            Home_visit(session, listed, Access::SNAPSHOT).share.cascades.delete_rows)
-            file.has_strays = file.has_strays || file.last_mend_ms;
-        if (file.was_used.exchange(false))
-            file.last_mend_ms = began;
-    }
-    if (began < file.mend_after_ms || !file.has_strays.exchange(false))
+    if (!file.last_mend_ms)
+        file.last_mend_ms = began;
+    bool routine = listed.home.has_cascades && began >= file.last_mend_ms + MEND_EVERY_MS;
+    if (began < file.mend_after_ms || !(file.has_strays.exchange(false) || routine))
         return;
     bool done = false;
     Finally rest([&] {
-        file.has_strays = file.has_strays || !done;
+        if (!done)
+            file.has_strays = true;
         file.last_mend_ms = now_ms();
         file.mend_after_ms = file.last_mend_ms + REST_PER_MEND * (file.last_mend_ms - began);
     });
     done = mend(session, listed);
+}
+
+/* The work stays due. Locks and DDL come and go, and any other cause is logged once. */
+template <typename Work> void attempt(const Listed &listed, Work work)
+{
+    try {
+        work();
+    } catch (const Failure &failure) {
+        std::string cause =
+            failure.message.empty() ? "error " + std::to_string(failure.error) : failure.message;
+        if (failure.error != TABLE_IS_BUSY && failure.error != HA_ERR_ABORTED_BY_USER &&
+            failure.error != HA_ERR_NO_SUCH_TABLE && listed.home.is_intact() &&
+            std::exchange(listed.file->last_failure, cause) != cause)
+            sql_print_warning("hopvec: no upkeep of %sQ.%sQ: %s", listed.home.db.c_str(),
+                              listed.home.table.c_str(), cause.c_str());
+    }
 }
 
 /* Returns true if there is more to do at once. */
@@ -56,17 +70,11 @@ bool tend(const Session &session, const Listed &listed)
         Held keep_open(file);
     if (listed.home.table.empty())
         return false;
-    Left left = Left::SUSPECTS;
-    try {
-        mend_if_due(session, listed);
-    } catch (const Failure &) { /* It is still due. */
-    }
+    attempt(listed, [&] { mend_if_due(session, listed); });
     if (!file.needs_upkeep.exchange(false))
         return false;
-    try {
-        left = do_upkeep(session, listed);
-    } catch (const Failure &) { /* Mostly a lock. A search reports any lasting cause to its user. */
-    }
+    Left left = Left::SUSPECTS;
+    attempt(listed, [&] { left = do_upkeep(session, listed); });
     if (left != Left::NOTHING)
         file.needs_upkeep = true;
     return left == Left::MORE;

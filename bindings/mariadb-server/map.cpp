@@ -112,6 +112,12 @@ std::optional<Entry> Map::find(Kind kind, const std::string &key)
     return load();
 }
 
+bool Map::is_empty()
+{
+    Open_index index(hidden->file, BY_KEY);
+    return !found(hidden->file->ha_index_first(hidden->record[0]));
+}
+
 std::vector<Entry> Map::find_odd()
 {
     const uchar key[ID_BYTES] = {};
@@ -220,12 +226,12 @@ void Map::unqueue(uint64_t id)
         remove();
 }
 
+/* Not ha_update_row(): on a table that no statement names, InnoDB would take that for a delete if
+ * the handler's last change was one. */
 void Map::replace(const Entry &entry)
 {
-    store_record(hidden, record[1]);
-    store(entry);
-    int error = hidden->file->ha_update_row(hidden->record[1], hidden->record[0]);
-    check(error == HA_ERR_RECORD_IS_THE_SAME ? 0 : error);
+    remove();
+    insert(entry);
 }
 
 void Map::remove()

@@ -55,6 +55,7 @@ class Map
     {
     }
 
+    bool is_empty();
     std::optional<Entry> find(Kind kind, const std::string &key = {});
     std::vector<Entry> find_odd();
 

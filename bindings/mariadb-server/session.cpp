@@ -78,7 +78,7 @@ Transaction::Transaction(const Session &session, Access access)
 void Transaction::open_map()
 {
     if (!table->s->hlindexes())
-        throw Failure{HA_ERR_WRONG_INDEX, {}};
+        throw Failure{HA_ERR_NO_SUCH_TABLE, {}};
     if (table->hlindex_open(table->s->keys))
         throw failure_in(thd, HA_ERR_CRASHED);
     check(table->hlindex_lock(table->s->keys));

@@ -70,7 +70,7 @@ void Share::find_file(TABLE *table)
 
     std::optional<Entry> state;
     with_own_map(table, Access::SNAPSHOT, [&](Map map) { state = map.find(STATE); });
-    Home home = Home::of(table->s);
+    Home home = Home::of(table->s, cascades);
     for (uint64_t name = state ? state->fact : first_name(table->s); !(file = claim(name, home));)
         name = random_number();
     if (!state)
@@ -79,7 +79,7 @@ void Share::find_file(TABLE *table)
     has_file = true;
 }
 
-/* Nothing has been written yet, so any index may issue the first stamp. */
+/* Any index may issue the stamp of an empty map. */
 void Share::write_state(TABLE *table)
 {
     std::lock_guard<std::mutex> lock(mutex);
@@ -92,7 +92,7 @@ void Share::write_state(TABLE *table)
     }
     with_own_map(table, Access::WRITE, [&](Map map) {
         if (!map.find(STATE))
-            map.insert({STATE, {}, NO_ID, file->name, stamp});
+            map.insert({STATE, {}, NO_ID, file->name, map.is_empty() ? stamp : 0});
     });
     has_state = true;
 }

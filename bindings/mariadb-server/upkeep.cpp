@@ -54,7 +54,7 @@ class Upkeep
         Home_visit visit(session, listed, Access::SNAPSHOT);
         Map map(visit.table);
         queued = map.queued_above(0, QUEUED_AT_ONCE);
-        is_blank = queued.empty() && !map.find(STATE);
+        is_blank = map.is_empty();
         held.emplace(*listed.file, visit.share.shape);
         check_layer(versioned_flush(held->index, settings.threads));
         uint64_t began = now_ms();
