@@ -5,8 +5,6 @@
 #include "bindings/mariadb-server/settings.h"
 #include "bindings/mariadb-server/write.h"
 
-#include <vector_mhnsw.h>
-
 using namespace hopvec_server;
 
 namespace

@@ -41,7 +41,10 @@ struct File {
 
     const uint64_t name;
     std::atomic<uint64_t> token{0}; /* Of its latest opening. */
-    std::atomic<bool> needs_upkeep{true}, has_deletes{false}, has_strays{false};
+    std::atomic<bool> needs_upkeep{true}, has_strays{false};
+
+    /* The last statement that wrote, until its transaction is known to have ended. Or 0. */
+    std::atomic<query_id_t> last_writer{0};
 
     /* The keeper's own. */
     uint64_t last_mend_ms = 0, mend_after_ms = 0;

@@ -73,11 +73,11 @@ bool tend(const Session &session, const Listed &listed)
     attempt(listed, [&] { mend_if_due(session, listed); });
     if (!file.needs_upkeep.exchange(false))
         return false;
-    Left left = Left::SUSPECTS;
+    Left left = Left::FOR_LATER;
     attempt(listed, [&] { left = do_upkeep(session, listed); });
     if (left != Left::NOTHING)
         file.needs_upkeep = true;
-    return left == Left::MORE;
+    return left == Left::BACKLOG;
 }
 
 bool tend_all()

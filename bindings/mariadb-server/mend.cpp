@@ -125,7 +125,8 @@ bool mend(const Session &session, const Listed &listed)
     Survey survey = survey_table(session, listed);
     if (survey.strays.empty())
         return true;
-    Finally call_for_upkeep([&] { listed.file->needs_upkeep = listed.file->has_deletes = true; });
+    listed.file->last_writer = next_query_id();
+    listed.file->needs_upkeep = true;
     return write_each(session, listed, survey.unmapped, enter_row) &&
            survey.unmapped.size() < MOST_AT_ONCE &&
            write_each(session, listed, survey.strays, remove_stray) &&

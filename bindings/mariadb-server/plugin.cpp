@@ -6,7 +6,6 @@
 #include "bindings/mariadb-server/settings.h"
 
 #include <create_options.h>
-#include <vector_mhnsw.h>
 
 #include <thread>
 

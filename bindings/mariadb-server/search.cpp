@@ -2,7 +2,6 @@
 
 #include "bindings/mariadb-server/counters.h"
 
-#include <item_vectorfunc.h>
 #include <sql_select.h>
 
 namespace hopvec_server
@@ -84,7 +83,7 @@ void Search::stop_if_killed()
 double Search::measure()
 {
     double distance = function->val_real();
-    return std::isnan(distance) ? INFINITY : distance;
+    return std::isnan(distance) ? HUGE_VAL : distance;
 }
 
 /* A stray may stand for a row that is now elsewhere, which only a scan can find. */
@@ -185,7 +184,7 @@ void Search::merge_odd()
     if (odd.empty())
         return;
     double reach = exhausted || round.empty()
-                       ? INFINITY
+                       ? HUGE_VAL
                        : std::max_element(round.begin(), round.end(), nearer)->distance;
     while (!odd.empty() && odd.back().distance <= reach)
         round.push_back(take_last(odd));

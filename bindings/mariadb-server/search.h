@@ -14,8 +14,6 @@
 #include <cmath>
 #include <unordered_set>
 
-class Item_func_vec_distance;
-
 namespace hopvec_server
 {
 
@@ -59,8 +57,8 @@ class Search
     std::vector<Hit> untested, odd, round, held_back;
     std::unordered_set<std::string> taken; /* Keys that are returned or held back. */
 
-    double last_distance = -INFINITY;
-    double accepted_distance = -INFINITY; /* Of the last row that got into the result. */
+    double last_distance = -HUGE_VAL;
+    double accepted_distance = -HUGE_VAL; /* Of the last row that got into the result. */
     ha_rows accepted_rows = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <my_global.h>
 
 #include <sql_class.h>
+#include <vector_mhnsw.h>
 
 #include "bindings/versioned/versioned.h"
 

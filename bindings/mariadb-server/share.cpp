@@ -53,6 +53,7 @@ Share &Share::for_writing(TABLE *table)
     Share &share = of(table);
     if (!share.has_state)
         share.write_state(table);
+    share.file->last_writer = table->in_use->query_id;
     File::raise(share.file->needs_upkeep);
     return share;
 }

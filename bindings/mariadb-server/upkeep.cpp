@@ -11,7 +11,7 @@ namespace
 {
 
 constexpr size_t QUEUED_AT_ONCE = 16384;
-constexpr unsigned REVIEWS_AT_ONCE = 8;
+constexpr unsigned REVIEWS_AT_ONCE = 2, REVIEWS_WITH_SUSPECTS = 16;
 constexpr uint64_t REPAIR_MS = 3000; /* Then other tables get a turn. It keeps what it has added. */
 
 /* The clock is the statements' numbers. A transaction is named after the first that used a table.
@@ -34,18 +34,19 @@ class Upkeep
     Left run()
     {
         read_and_repair();
+        if (is_blank)
+            return Left::NOTHING;
         if (!repaired.whole)
-            return Left::SUSPECTS;
+            return Left::FOR_LATER;
         bool wants_stamp = !repaired.covered || repaired.name != listed.file->name;
         if (repaired.covered)
             wants_stamp = review() || wants_stamp;
-        if ((wants_stamp || !queued.empty()) && !is_blank)
+        if (wants_stamp || !queued.empty())
             stamp_and_unqueue();
-        if (queued.size() == QUEUED_AT_ONCE || review_goes_on)
-            return Left::MORE;
-        bool waits = versioned_get_status(held->index).suspects > 0;
-        return waits || !queued.empty() || (wants_stamp && !is_blank) ? Left::SUSPECTS
-                                                                      : Left::NOTHING;
+        if (queued.size() == QUEUED_AT_ONCE)
+            return Left::BACKLOG;
+        bool is_quiet = !wants_stamp && queued.empty() && !reviewed_any && !suspects();
+        return is_quiet && !listed.file->last_writer ? Left::NOTHING : Left::FOR_LATER;
     }
 
   private:
@@ -55,6 +56,8 @@ class Upkeep
         Map map(visit.table);
         queued = map.queued_above(0, QUEUED_AT_ONCE);
         is_blank = map.is_empty();
+        if (is_blank)
+            return;
         held.emplace(*listed.file, visit.share.shape);
         check_layer(versioned_flush(held->index, settings.threads));
         uint64_t began = now_ms();
@@ -63,38 +66,50 @@ class Upkeep
         });
     }
 
+    uint64_t suspects()
+    {
+        return versioned_get_status(held->index).suspects;
+    }
+
+    /* Returns whether it wants a new stamp. */
     bool review()
     {
         versioned_review facts = {};
         facts.reviewer = 1;
         facts.stamp = repaired.stamp;
         facts.now = facts.oldest = next_query_id();
-        facts.eager = listed.file->has_deletes.exchange(false);
         server_threads.iterate(note_transaction, &facts.oldest);
-        if (facts.eager)
-            versioned_note_skip(held->index); /* In case a pass is running. */
+        query_id_t writer = listed.file->last_writer;
+        if (writer && static_cast<uint64_t>(writer) < facts.oldest) {
+            listed.file->last_writer.compare_exchange_strong(writer, 0);
+            versioned_note_skip(held->index); /* What it has deleted is now dead. */
+        }
 
         bool wants_stamp = false;
-        uint64_t removed = versioned_get_status(held->index).removed;
-        Finally count([&] {
-            counters.removed_vectors += versioned_get_status(held->index).removed - removed;
-        });
-        review_goes_on = true;
-        for (unsigned nth = 0; nth < REVIEWS_AT_ONCE && review_goes_on && !abort_loop; nth++) {
-            std::vector<uint64_t> ids(VERSIONED_REVIEW_IDS), present;
-            size_t asked = 0;
-            check_layer(versioned_review_begin(held->index, &facts, ids.data(), &asked));
-            ids.resize(asked);
-            if (asked)
-                Map(Home_visit(session, listed, Access::SNAPSHOT).table)
-                    .find_ids(ids,
-                              [&](size_t, const Entry &entry) { present.push_back(entry.id); });
-            check_layer(versioned_review_end(held->index, &facts, present.data(), present.size(),
-                                             &wants_stamp));
-            review_goes_on = asked == VERSIONED_REVIEW_IDS;
-            facts.eager = false;
-        }
+        for (unsigned done = 0; done < (suspects() ? REVIEWS_WITH_SUSPECTS : REVIEWS_AT_ONCE);
+             done++)
+            if (abort_loop || review_some(facts, wants_stamp) < VERSIONED_REVIEW_IDS)
+                break;
         return wants_stamp;
+    }
+
+    size_t review_some(const versioned_review &facts, bool &wants_stamp)
+    {
+        std::vector<uint64_t> ids(VERSIONED_REVIEW_IDS), present;
+        size_t asked = 0;
+        check_layer(versioned_review_begin(held->index, &facts, ids.data(), &asked));
+        ids.resize(asked);
+        reviewed_any = reviewed_any || asked;
+        if (asked)
+            for (const Entry &entry :
+                 Map(Home_visit(session, listed, Access::SNAPSHOT).table).find_ids(ids))
+                present.push_back(entry.id);
+        uint64_t removed = versioned_get_status(held->index).removed;
+        hopvec_status status =
+            versioned_review_end(held->index, &facts, present.data(), present.size(), &wants_stamp);
+        counters.removed_vectors += versioned_get_status(held->index).removed - removed;
+        check_layer(status);
+        return asked;
     }
 
     void stamp_and_unqueue()
@@ -120,7 +135,7 @@ class Upkeep
     std::vector<uint64_t> queued;
     Repaired repaired = {};
     bool is_blank = false; /* Nothing has been written to the table. */
-    bool review_goes_on = false;
+    bool reviewed_any = false;
 };
 
 } // namespace

@@ -27,11 +27,11 @@ class Home_visit : public Visit
     Share &share;
 };
 
-/* The five steps of versioned.h. */
+/* What is left to do after the five steps of versioned.h. */
 enum class Left {
     NOTHING,
-    SUSPECTS, /* They must wait for transactions to end. */
-    MORE
+    FOR_LATER,
+    BACKLOG
 };
 Left do_upkeep(const Session &session, const Listed &listed);
 

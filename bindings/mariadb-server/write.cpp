@@ -85,10 +85,10 @@ void note_delete(TABLE *table, const uchar *record)
     Rows rows(table);
     Map map(table);
     std::optional<Entry> entry = map.find(ROW, rows.key(record));
-    bool is_its_own = entry && entry->fact == rows.checksum(record);
-    if (is_its_own)
+    if (entry && entry->fact == rows.checksum(record))
         map.remove();
-    File::raise(is_its_own ? file.has_deletes : file.has_strays);
+    else
+        File::raise(file.has_strays);
 }
 
 void note_delete_all(TABLE *table, bool truncate)
