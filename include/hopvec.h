@@ -461,6 +461,10 @@ typedef struct hopvec_stats {
     uint64_t bytes_read; /* Bytes of records that they looked at. */
 
     uint64_t sketch_bits; /* 0 without sketches. */
+
+    /* 1 once a call has found that another program overwrote or truncated the file. Unlike other
+     * causes of HOPVEC_IO, that never passes. */
+    uint64_t file_overwritten;
 } hopvec_stats;
 #define HOPVEC_STATS_INIT HOPVEC_STRUCT_INIT(hopvec_stats)
 

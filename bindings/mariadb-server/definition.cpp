@@ -2,7 +2,6 @@
 
 #include "bindings/mariadb-server/hooks.h"
 
-#include <set_var.h>
 #include <sql_show.h>
 
 #include <atomic>
@@ -31,15 +30,6 @@ Encryption encryption_given(const handlerton *engine, const ha_table_option_stru
     return choices[choice];
 }
 
-bool is_on(THD *thd, const char *name)
-{
-    sys_var *variable = find_sys_var(thd, name, 0, false);
-    StringBuffer<16> buffer;
-    const String *value =
-        variable ? variable->val_str(&buffer, thd, OPT_GLOBAL, &null_clex_str) : nullptr;
-    return value && std::string(value->ptr(), value->length()) != "OFF";
-}
-
 bool has_column(const KEY &key, const LEX_CSTRING &name)
 {
     for (uint part = 0; part < key.user_defined_key_parts; part++)
@@ -48,23 +38,16 @@ bool has_column(const KEY &key, const LEX_CSTRING &name)
     return false;
 }
 
-/* Holds back the engines' ways of saying that a table is not as its definition has it. */
-class Mismatch : public Internal_error_handler
-{
-  public:
-    bool handle_condition(THD *, uint error, const char *, Sql_condition::enum_warning_level *,
-                          const char *, Sql_condition **) override
-    {
-        bool mismatch = error == ER_CRASHED_ON_USAGE || error == ER_NOT_KEYFILE ||
-                        error == ER_CRASHED_ON_REPAIR || error == ER_TABLE_CORRUPT;
-        seen = seen || mismatch;
-        return mismatch;
-    }
-
-    bool seen = false;
-};
-
 } // namespace
+
+bool is_on(THD *thd, const char *name, enum_var_type scope)
+{
+    sys_var *variable = find_sys_var(thd, name, 0, false);
+    StringBuffer<16> buffer;
+    const String *value =
+        variable ? variable->val_str(&buffer, thd, scope, &null_clex_str) : nullptr;
+    return value && std::string(value->ptr(), value->length()) != "OFF";
+}
 
 Encryption encryption_of(const TABLE_SHARE *share)
 {
@@ -80,18 +63,20 @@ bool is_encrypted(Encryption encryption)
 
 void read_encryption_defaults(THD *thd)
 {
-    innodb_encrypts = is_on(thd, "innodb_encrypt_tables");
-    aria_encrypts = is_on(thd, "aria_encrypt_tables");
+    innodb_encrypts = is_on(thd, "innodb_encrypt_tables", OPT_GLOBAL);
+    aria_encrypts = is_on(thd, "aria_encrypt_tables", OPT_GLOBAL);
 }
 
 Cascades cascades_of(TABLE *table)
 {
-    Cascades cascades = {false, false};
+    Cascades cascades = {};
     List<FOREIGN_KEY_INFO> foreign_keys;
     const TABLE_SHARE *share = table->s;
     check(table->file->get_foreign_key_list(table->in_use, &foreign_keys));
     for (FOREIGN_KEY_INFO &foreign : foreign_keys) {
         cascades.delete_rows = cascades.delete_rows || foreign.delete_method == FK_OPTION_CASCADE;
+        cascades.update_rows = cascades.update_rows || fk_modifies_child(foreign.update_method) ||
+                               foreign.delete_method == FK_OPTION_SET_NULL;
         for (const LEX_CSTRING &column : foreign.foreign_fields)
             if (foreign.update_method == FK_OPTION_CASCADE &&
                 (has_column(table->key_info[share->keys], column) ||
@@ -120,22 +105,6 @@ bool hopvec_refuses(THD *thd, const TABLE_SHARE *share, unsigned key_bytes)
     else
         return false;
     return true;
-}
-
-bool hopvec_cannot_open(TABLE *table, TABLE *hidden)
-{
-    THD *thd = table->in_use;
-    Mismatch mismatch;
-    thd->push_internal_handler(&mismatch);
-    bool failed = open_table_from_share(thd, table->s->hlindex, &empty_clex_str, table->db_stat,
-                                        EXTRA_RECORD, thd->open_options, hidden, false);
-    thd->pop_internal_handler();
-    if (failed && mismatch.seen)
-        my_printf_error(ER_TABLE_NEEDS_REBUILD,
-                        "This vector index is MariaDB's own, or is damaged. Rebuild it with: "
-                        "ALTER TABLE %sQ.%sQ FORCE, ALGORITHM=COPY",
-                        MYF(0), table->s->db.str, table->s->table_name.str);
-    return failed;
 }
 
 /* A longer key changes every row's position. Without its cascade, a table's strays would seem

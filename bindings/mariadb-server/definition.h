@@ -4,6 +4,8 @@
 
 #include "bindings/mariadb-server/server.h"
 
+#include <set_var.h>
+
 namespace hopvec_server
 {
 
@@ -26,10 +28,14 @@ constexpr const char *NOT_WITH_ENCRYPTION =
 
 struct Cascades {
     bool delete_rows;
+    bool update_rows;
     bool move_rows; /* They can change a row's key, or its vector. */
 };
 
 Cascades cascades_of(TABLE *table);
+
+/* Whether one of the server's variables, by its name, is anything but OFF. */
+bool is_on(THD *thd, const char *name, enum_var_type scope);
 
 } // namespace hopvec_server
 

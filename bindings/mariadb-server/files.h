@@ -46,6 +46,8 @@ struct File {
     /* The last statement that wrote, until its transaction is known to have ended. Or 0. */
     std::atomic<query_id_t> last_writer{0};
 
+    std::atomic<uint64_t> mends{0}; /* Counted when rows are entered, and strays are about to go. */
+
     /* The keeper's own. */
     uint64_t last_mend_ms = 0, mend_after_ms = 0;
     unsigned times_homeless = 0;

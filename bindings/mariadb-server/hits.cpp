@@ -27,9 +27,21 @@ void read_map_as_snapshot(TABLE *table)
     thd->lex->sql_command = command;
 }
 
+/* With snapshot isolation, such a cascade fails. */
+bool may_see_newer_rows(THD *thd, const Share &share)
+{
+    return share.cascades.update_rows && thd->tx_isolation == ISO_REPEATABLE_READ &&
+           (thd->in_active_multi_stmt_transaction() || thd->in_sub_stmt) &&
+           !is_on(thd, "innodb_snapshot_isolation", OPT_SESSION);
+}
+
 } // namespace
 
-Hits::Hits(TABLE *table, Share &share) : locking(locks_rows(table)), table(table), share(share)
+Hits::Hits(TABLE *table, Share &share)
+    : locking(locks_rows(table)),
+      reads_committed_too(locking || may_see_newer_rows(table->in_use, share)),
+      in_flux(reads_committed_too || table->in_use->tx_isolation == ISO_READ_UNCOMMITTED),
+      table(table), share(share)
 {
     if (!locking && locks_rows(table->hlindex))
         read_map_as_snapshot(table);
@@ -44,10 +56,13 @@ Hits::~Hits()
 void Hits::in_each_view(const std::function<void(TABLE *)> &work)
 {
     if (!locking)
-        return work(table);
+        work(table);
+    if (!reads_committed_too)
+        return;
     Session session;
-    for (Access access : {Access::UNCOMMITTED, Access::SNAPSHOT})
-        work(Twin(session, table, access).table);
+    if (locking)
+        work(Twin(session, table, Access::UNCOMMITTED).table);
+    work(Twin(session, table, Access::SNAPSHOT).table);
 }
 
 bool Hits::start(const std::vector<float> &query, uint32_t ef)
@@ -55,6 +70,7 @@ bool Hits::start(const std::vector<float> &query, uint32_t ef)
     hopvec_cursor_close(cursor);
     cursor = nullptr;
     held.emplace(*share.file, share.shape);
+    mends_at_start = share.file->mends;
 
     THD *thd = table->in_use;
     const char *stage = thd->proc_info;
@@ -103,6 +119,7 @@ std::vector<Hit> Hits::next(size_t count)
     if (hits.size() < taken) {
         versioned_note_skip(held->index);
         File::raise(share.file->needs_upkeep);
+        overtaken = in_flux && share.rows_move && share.file->mends != mends_at_start;
     }
     return hits;
 }

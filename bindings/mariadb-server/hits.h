@@ -3,7 +3,10 @@
  * A statement that reads a snapshot reads the map in it too. One that locks the latest rows must
  * not lock the map, whose gaps belong to all writers. Other transactions then read it for us: one
  * sees what is committed, and one all else, the statement's own writes among them. Locking the row
- * decides between them. */
+ * decides between them.
+ *
+ * A cascade can show a transaction a row that is newer than its snapshot, but not that row's entry.
+ * Where that may have happened, what is committed is read as well. */
 #ifndef HOPVEC_SERVER_HITS_H
 #define HOPVEC_SERVER_HITS_H
 
@@ -38,6 +41,9 @@ class Hits
     uint64_t ids_in_index() const;
 
     const bool locking;
+    const bool reads_committed_too;
+    const bool in_flux;     /* An entry and its row may be of different times. */
+    bool overtaken = false; /* A mend has given a row a new id, which the walk may have passed. */
     uint64_t ids_taken = 0;
     bool ended = false;
 
@@ -48,6 +54,7 @@ class Hits
     Share &share;
     std::optional<Held> held;
     hopvec_cursor *cursor = nullptr;
+    uint64_t mends_at_start = 0;
 };
 
 } // namespace hopvec_server

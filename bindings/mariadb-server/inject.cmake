@@ -18,7 +18,8 @@ function(hopvec_edit target file)
   file(READ ${original} text)
   foreach(at RANGE 3 ${ARGC} 2)
     math(EXPR pattern "${at} - 1")
-    string(REGEX MATCHALL "${ARGV${pattern}}" matches "${text}")
+    string(REGEX REPLACE "${ARGV${pattern}}" "<hopvec>" marked "${text}")
+    string(REGEX MATCHALL "<hopvec>" matches "${marked}")
     list(LENGTH matches count)
     if(NOT count EQUAL 1)
       message(FATAL_ERROR "hopvec needs MariaDB 11.8.9 or one like it. "
@@ -49,8 +50,13 @@ function(hopvec_inject)
               "hopvec_update(this)\n")
   hopvec_edit(sql sql/sql_table.cc "index_drop_count \\|\\| ha_alter_info->index_add_count"
               "\\0 || hopvec_needs_copy(table, ha_alter_info)")
+  # The last two mend InnoDB's handling of hidden tables. It would take one with other columns for
+  # corrupt, and not let ALTER replace it. And it would look in it for a dropped foreign key.
   hopvec_edit(innobase storage/innobase/handler/ha_innodb.cc "case HA_EXTRA_NO_KEYREAD:"
-              "case HOPVEC_EXTRA_READS_SNAPSHOT: return m_prebuilt->select_lock_type == LOCK_NONE; \\0")
+              "case HOPVEC_EXTRA_READS_SNAPSHOT: return m_prebuilt->select_lock_type == LOCK_NONE; \\0"
+              "ib_table->file_unreadable = true.[\n\t ]*ib_table->corrupted = true."
+              "if (!is_hlindex(norm_name)) { \\0 }"
+              "RENAME_ALTER_COPY" "strstr(from, \"#i#\") ? RENAME_REBUILD : \\0")
 
   file(GLOB sources CONFIGURE_DEPENDS ${HOPVEC_PART}/*.cpp)
   get_filename_component(root ${HOPVEC_PART}/../.. ABSOLUTE)

@@ -23,6 +23,7 @@ enum Index {
 
 constexpr uint ID_BYTES = 8;
 constexpr size_t PAGE_ENTRIES = 1024;
+constexpr const char *DOUBT = "doubt";
 
 Entry queue_entry(uint64_t id)
 {
@@ -57,7 +58,8 @@ int seek_id(TABLE *hidden, uint64_t id)
 
 } // namespace
 
-/* MariaDB's own has four columns. So each server fails to open the other's, and misreads none. */
+/* MariaDB's own has four columns and no checksums, and opening.cpp tells them apart by that. The
+ * second key holds all that a search needs. */
 LEX_CSTRING map_definition(THD *thd, uint key_bytes)
 {
     constexpr size_t room = 256;
@@ -67,7 +69,7 @@ LEX_CSTRING map_definition(THD *thd, uint key_bytes)
     return {text, my_snprintf(text, room,
                               "CREATE TABLE map (kind TINYINT, row_key VARBINARY(%u), "
                               "id BIGINT NOT NULL, fact BIGINT NOT NULL, serial BIGINT NOT NULL, "
-                              "PRIMARY KEY (kind, row_key), KEY (id))",
+                              "PRIMARY KEY (kind, row_key), KEY (id, fact)) CHECKSUM=1",
                               std::max(key_bytes, ID_BYTES))};
 }
 
@@ -112,6 +114,11 @@ std::optional<Entry> Map::find(Kind kind, const std::string &key)
     return load();
 }
 
+std::optional<Entry> Map::find_doubt()
+{
+    return find(STATE, DOUBT);
+}
+
 bool Map::is_empty()
 {
     Open_index index(hidden->file, BY_KEY);
@@ -131,6 +138,9 @@ std::vector<Entry> Map::find_odd()
 
 void Map::find_ids(const std::vector<uint64_t> &ids, const std::function<void(size_t, Entry)> &take)
 {
+    if (hidden->file->pk_is_clustering_key(BY_KEY)) /* Then the index has the primary key too. */
+        hidden->file->ha_start_keyread(BY_ID);
+    Finally read_rows_again([this] { hidden->file->ha_end_keyread(); });
     Open_index index(hidden->file, BY_ID);
     for (size_t nth = 0; nth < ids.size(); nth++)
         if (found(seek_id(hidden, ids[nth])))
@@ -224,6 +234,12 @@ void Map::unqueue(uint64_t id)
 {
     if (find(QUEUED, queue_entry(id).key))
         remove();
+}
+
+void Map::cast_doubt()
+{
+    if (!find_doubt())
+        insert({STATE, DOUBT, NO_ID, 0, 0});
 }
 
 /* Not ha_update_row(): on a table that no statement names, InnoDB would take that for a delete if

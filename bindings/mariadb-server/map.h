@@ -5,6 +5,7 @@
  *   LOST    random            as in ROW        as in ROW
  *   ROW     the row's key     its id, or ODD   the vector's checksum   counts touches
  *   STATE   empty             NO_ID            the file's name         the stamp
+ *   STATE   "doubt"           NO_ID
  *   QUEUED  an id, big-endian NO_ID
  *
  * Its primary key is the row's, so writers of different rows never lock each other's gaps. The
@@ -13,7 +14,9 @@
  *
  * A cascade changes rows behind our back. An entry whose row is missing, or has another vector, is
  * a *stray*. It may stand for a row that has moved, so only mend.cpp removes it. If a new row takes
- * its key, it becomes LOST. */
+ * its key, it becomes LOST.
+ *
+ * The *doubt* is there after Aria or MyISAM has crashed, when any row may lack its entry. */
 #ifndef HOPVEC_SERVER_MAP_H
 #define HOPVEC_SERVER_MAP_H
 
@@ -58,8 +61,10 @@ class Map
     bool is_empty();
     std::optional<Entry> find(Kind kind, const std::string &key = {});
     std::vector<Entry> find_odd();
+    std::optional<Entry> find_doubt();
 
-    /* Calls `take` with the place in `ids` of each one that has an entry. */
+    /* Calls `take` with the place in `ids` of each one that has an entry. It may lack its serial.
+     */
     void find_ids(const std::vector<uint64_t> &ids, const std::function<void(size_t, Entry)> &take);
     std::vector<Entry> find_ids(const std::vector<uint64_t> &ids);
 
@@ -73,6 +78,7 @@ class Map
     /* Enters and queues a row. Returns true if that made a stray LOST. */
     bool enter(const std::string &key, uint64_t id, uint32_t checksum);
     void unqueue(uint64_t id);
+    void cast_doubt();
     void insert(const Entry &entry);
 
     /* These act on the entry that find() has just returned. */

@@ -72,6 +72,8 @@ Survey survey_table(const Session &session, const Listed &listed)
                 survey.strays.push_back(entry);
         }
     });
+    if (std::optional<Entry> doubt = Map(visit.table).find_doubt())
+        survey.strays.push_back(*doubt);
     if (any_changed || (visit.share.rows_move && !survey.strays.empty()))
         find_unmapped(visit, survey);
     return survey;
@@ -127,9 +129,11 @@ bool mend(const Session &session, const Listed &listed)
         return true;
     listed.file->last_writer = next_query_id();
     listed.file->needs_upkeep = true;
-    return write_each(session, listed, survey.unmapped, enter_row) &&
-           survey.unmapped.size() < MOST_AT_ONCE &&
-           write_each(session, listed, survey.strays, remove_stray) &&
+    if (!write_each(session, listed, survey.unmapped, enter_row) ||
+        survey.unmapped.size() == MOST_AT_ONCE)
+        return false;
+    listed.file->mends++;
+    return write_each(session, listed, survey.strays, remove_stray) &&
            survey.strays.size() < MOST_AT_ONCE;
 }
 

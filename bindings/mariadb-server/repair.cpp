@@ -48,6 +48,10 @@ class Repair
             map.scan([this](const std::vector<Entry> &page) { take(page); });
         }
         add_batch();
+        if (!is_innodb(table) && map.find_doubt()) {
+            File::raise(share.file->has_strays);
+            whole = false;
+        }
         return {stamp, state ? state->fact : 0, covered, whole};
     }
 

@@ -13,7 +13,7 @@ struct Repaired {
     uint64_t stamp, name; /* From the state, or 0. */
     bool covered;
 
-    /* False if a row that has moved may be missing from the index. Its vector is unknown. */
+    /* False if the index may lack a row that has no entry of its own. */
     bool whole;
 };
 

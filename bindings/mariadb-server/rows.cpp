@@ -67,6 +67,7 @@ void Rows::open()
 {
     table->file->ha_index_or_rnd_end();
     table->mark_column_with_deps(field);
+    table->prepare_for_position();
     check(table->file->ha_rnd_init(false));
 }
 
@@ -78,7 +79,8 @@ Rows::Match Rows::read(const Entry &entry)
     memcpy(file->ref, entry.key.data(), file->ref_length);
     if (!found(file->ha_rnd_pos(table->record[0], file->ref)))
         return MISSING;
-    return checksum(table->record[0]) == entry.fact ? SAME : CHANGED;
+    bool same = checksum(table->record[0]) == entry.fact && key(table->record[0]) == entry.key;
+    return same ? SAME : CHANGED;
 }
 
 void Rows::scan(const std::function<void()> &take)

@@ -38,7 +38,8 @@ class Rows
     /* Prepares for read(), until the handler is next ended. */
     void open();
 
-    /* Reads an entry's row into record[0], and compares its vector. */
+    /* Reads an entry's row into record[0]. It has CHANGED if it has another vector, or a key that
+     * is equal but spelt otherwise. */
     Match read(const Entry &entry);
 
     /* Calls `take` with each row in record[0]. Afterwards the table is as open() leaves it. */

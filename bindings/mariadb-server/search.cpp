@@ -45,6 +45,14 @@ Item *harmless_condition(const JOIN_TAB *step)
     return harmless ? condition : nullptr;
 }
 
+/* The rows of history that cascades write leave no stray to tell of them. */
+bool reads_unmapped_history(const TABLE *table, const Share &share)
+{
+    return table->versioned() && (share.cascades.delete_rows || share.cascades.update_rows) &&
+           (!table->pos_in_table_list || table->pos_in_table_list->vers_conditions.was_set() ||
+            table->in_use->variables.vers_asof_timestamp.type != SYSTEM_TIME_UNSPECIFIED);
+}
+
 } // namespace
 
 Search::Search(TABLE *table, Item_func_vec_distance *function, uint64_t limit, uint32_t ef)
@@ -66,7 +74,7 @@ Search::Search(TABLE *table, Item_func_vec_distance *function, uint64_t limit, u
     rows.open();
     if (query.empty() || (share.shape.metric == HOPVEC_METRIC_COSINE && !fits(query, share.shape)))
         query.assign(share.shape.dim, 1); /* No row has a distance, so any order will do. */
-    if (largest_of(query) > 1 && !fits(query, share.shape))
+    if (!fits(query, share.shape) || reads_unmapped_history(table, share))
         switch_to_scan();
     else
         start_walk();
@@ -92,12 +100,12 @@ bool Search::read(Hit &hit)
     Rows::Match match = rows.read(hit.entry);
     if (match == Rows::SAME)
         return true;
-    bool in_flux = hits.locking || table->in_use->tx_isolation == ISO_READ_UNCOMMITTED;
-    if (share.rows_move || (match == Rows::CHANGED && !in_flux))
+    if (share.rows_move || (match == Rows::CHANGED && !hits.in_flux))
         must_scan = !scanning;
     if (must_scan || share.cascades.delete_rows)
         File::raise(share.file->has_strays);
     if (match == Rows::CHANGED) {
+        hit.entry.key = rows.key(table->record[0]);
         hit.entry.fact = rows.checksum(table->record[0]);
         hit.distance = measure();
         hit.measured = true;
@@ -167,6 +175,7 @@ void Search::gather_by_walk()
             uint64_t count = std::max<uint64_t>(wanted - round.size(), hits.ids_taken / 4);
             untested = hits.next(std::min<uint64_t>(count, MOST_IDS_AT_ONCE));
             std::reverse(untested.begin(), untested.end());
+            must_scan = hits.overtaken;
         }
     }
 }
@@ -268,7 +277,7 @@ bool Search::next()
         }
         Hit hit = take_last(round);
         double expected = hit.distance;
-        if (taken.count(hit.entry.key) || !read(hit) || must_scan)
+        if (!read(hit) || must_scan || taken.count(hit.entry.key))
             continue;
         if (hit.distance != expected) { /* Somebody has replaced its vector, and it moves back. */
             if (exhausted || (!round.empty() && hit.distance <= round.front().distance))

@@ -110,8 +110,8 @@ versioned_run versioned_own_run(versioned_index *index);
 /* For searches, cursors and statistics. Never change it. Pass each status to versioned_check(). */
 hopvec_index *versioned_hopvec(const versioned_index *index);
 
-/* Returns `status`. At HOPVEC_CORRUPT it gives the file up: acquire the index anew and start again.
- * The layer's own calls do the same. */
+/* Returns `status`, or HOPVEC_CORRUPT if the file was overwritten. At that status it gives the file
+ * up: acquire the index anew and start again. The layer's own calls do the same. */
 hopvec_status versioned_check(versioned_index *index, hopvec_status status);
 
 /* Tells that a search had to skip an id, so a review is worth its cost. */

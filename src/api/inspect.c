@@ -2,6 +2,7 @@
 #include "api/arguments.h"
 #include "graph/nodes/check.h"
 #include "graph/record/vector.h"
+#include "store/file_store.h"
 
 hopvec_status hopvec_get(hopvec_index *index, uint64_t id, float *vector, size_t dim)
 {
@@ -129,6 +130,7 @@ hopvec_status hopvec_get_stats(hopvec_index *index, hopvec_stats *stats)
         .hops = totals.hops,
         .bytes_read = totals.bytes_read,
         .sketch_bits = graph->layout.bits,
+        .file_overwritten = index->storage.file && hv_file_found_overwritten(index->storage.file),
     };
     hv_leave(index);
     return hv_write_struct(stats, &value, sizeof value, "hopvec_stats");

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/little_endian.h"
+#include "base/relaxed.h"
 #include "os/file.h"
 #include "store/header.h"
 
@@ -70,12 +71,13 @@ static void empty_batch(hv_blocks *blocks)
     pthread_mutex_unlock(&blocks->mutex);
 }
 
-static int check_witness(int fd, hv_witness witness, bool *differs)
+static int check_witness(int fd, hv_witness witness, atomic_bool *differs)
 {
     uint8_t bytes[sizeof witness.value];
     size_t got;
     int error = hv_read_at(fd, bytes, sizeof bytes, witness.offset, &got);
-    *differs |= !error && (got < sizeof bytes || hv_load64(bytes) != witness.value);
+    if (!error && (got < sizeof bytes || hv_load64(bytes) != witness.value))
+        HV_STORE_RELAXED(differs, true);
     return error;
 }
 
@@ -88,18 +90,20 @@ static int look_for_overwriting(hv_blocks *blocks)
         return check_witness(blocks->fd, blocks->last_write, &blocks->overwritten);
     uint64_t size;
     error = hv_size_of(blocks->fd, &size);
-    blocks->overwritten |= !error && size < blocks->committed_bytes;
+    if (!error && size < blocks->committed_bytes)
+        HV_STORE_RELAXED(&blocks->overwritten, true);
     return error;
 }
 
 hopvec_status hv_blocks_check_ours(hv_blocks *blocks)
 {
-    int error = blocks->commit.offset && !blocks->overwritten ? look_for_overwriting(blocks) : 0;
+    bool in_doubt = blocks->commit.offset && !HV_LOAD_RELAXED(&blocks->overwritten);
+    int error = in_doubt ? look_for_overwriting(blocks) : 0;
     if (error) {
         hv_system_failure(error, blocks->name, "read");
         return HOPVEC_IO;
     }
-    if (blocks->overwritten)
+    if (HV_LOAD_RELAXED(&blocks->overwritten))
         return HV_FAIL(HOPVEC_IO,
                        "%s: was overwritten or truncated while open for writing; " HV_SAVE_ADVICE,
                        blocks->name);

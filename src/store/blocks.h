@@ -34,7 +34,7 @@ typedef struct hv_blocks {
     hv_witness commit;
     hv_witness last_write;
     uint64_t committed_bytes;
-    bool overwritten;
+    atomic_bool overwritten; /* Statistics read it without the mutex. */
 } hv_blocks;
 
 /* Reads the first `size` bytes of a block. */

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/invariant.h"
+#include "base/relaxed.h"
 #include "os/file.h"
 #include "store/file_state.h"
 #include "store/map_update.h"
@@ -156,12 +157,17 @@ hopvec_status hv_file_check_ours(hv_file *file)
     return status;
 }
 
+bool hv_file_found_overwritten(const hv_file *file)
+{
+    return HV_LOAD_RELAXED(&file->view->blocks.overwritten);
+}
+
 bool hv_file_overwritten(hv_file *file)
 {
     hv_blocks *blocks = &file->view->blocks;
     pthread_mutex_lock(&file->mutex);
     bool overwritten = !hv_file_inherited(file) && hv_blocks_check_ours(blocks) != HOPVEC_OK &&
-                       blocks->overwritten;
+                       hv_file_found_overwritten(file);
     pthread_mutex_unlock(&file->mutex);
     return overwritten;
 }
@@ -377,8 +383,9 @@ static hopvec_status file_rollback(void *context, void *call)
     if (file->state == HV_FILE_IN_DOUBT) { /* The failed commit stands if anyone can see it. */
         bool complete;
         HV_TRY(hv_header_read(file->view->lock.fd, file->name, &header, &complete));
-        file->view->blocks.overwritten =
-            header.checksum != file->view->header.checksum && header.checksum != file->attempted;
+        HV_STORE_RELAXED(&file->view->blocks.overwritten,
+                         header.checksum != file->view->header.checksum &&
+                             header.checksum != file->attempted);
         HV_TRY(hv_file_check_ours(file));
         HV_TRY(hv_file_complete_commit(file, &header));
     }

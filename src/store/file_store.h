@@ -22,6 +22,9 @@ hopvec_status hv_file_check_ours(hv_file *file);
 /* Writer: whether that has happened. It then sets the message. */
 bool hv_file_overwritten(hv_file *file);
 
+/* Whether it has been noticed. This does not look, and does not wait. */
+bool hv_file_found_overwritten(const hv_file *file);
+
 /* ---- For salvage ---- */
 
 /* The block of a key other than 0, or 0 if it is absent. */

@@ -270,6 +270,27 @@ static void a_commit_gives_up_a_removed_file(void **state)
     close_one(open, false);
 }
 
+static void an_overwritten_file_is_given_up_by_whichever_call_notices(void **state)
+{
+    (void)state;
+    for (unsigned way = 0; way < 4; way++) {
+        uint64_t stamp = make_file();
+        opening open = open_one(no_keeper);
+        add_version(open.index, 2);
+        static const uint8_t zeros[1 << 16];
+        write_file(FILE_NAME, zeros, way % 2 * sizeof zeros);
+        hopvec_index *graph = versioned_hopvec(open.index);
+        require_refusal(way / 2 ? versioned_check(open.index, hopvec_commit(graph, NULL, 0))
+                                : versioned_commit(open.index),
+                        HOPVEC_CORRUPT, "overwritten");
+        require(!is_open(open.folder, versioned_token(open.index)));
+        versioned_release(open.index);
+        open.index = acquire(open.folder, NAME);
+        require(is_fresh(open.index, stamp));
+        close_one(open, true);
+    }
+}
+
 static void a_full_disk_only_delays_a_commit(void **state)
 {
     (void)state;
@@ -391,6 +412,7 @@ int main(int argc, char **argv)
         scratch_test(a_token_ends_with_its_opening),
         in_both_ways(a_dropped_index_cannot_harm_its_successor),
         in_both_ways(a_commit_gives_up_a_removed_file),
+        scratch_test(an_overwritten_file_is_given_up_by_whichever_call_notices),
         scratch_test(a_full_disk_only_delays_a_commit),
         scratch_test(any_failure_is_reported_and_costs_neither_memory_nor_the_file),
     };

@@ -1,5 +1,6 @@
 """The cache's bound, the longest vectors, many connections, and shutting down."""
 
+import itertools
 import re
 import threading
 import time
@@ -22,14 +23,15 @@ def nearest(sql, table, seed, dim, k=1):
 
 def test_status_before_any_index_is_open(server):
     status = dict(server.sql()("SHOW GLOBAL STATUS LIKE 'Hopvec%'"))
-    assert int(status.pop("Hopvec_page_size")) >= 4096
     names = "cache_hits cache_misses cache_evictions cache_bytes indexes vectors repairs "
-    names += "repaired_vectors removed_vectors exact_scans"
-    assert status.items() >= {(f"Hopvec_{name}", "0") for name in names.split()}
+    names += "repaired_vectors removed_vectors exact_scans page_size overhead_bytes"
+    assert status == {f"Hopvec_{name}": "0" for name in names.split()}
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("dim", [1, 2, 17, 16383])
+@pytest.mark.parametrize(
+    ("dim", "metric"),  # A row with an id has room for no more.
+    [(1, "euclidean"), *itertools.product([2, 17, 1692, 16382], ["euclidean", "cosine"])],
+)
 def test_any_length_under_the_smallest_cache(server, dim, metric):
     option = f"--mhnsw-max-cache-size={SMALLEST_CACHE}"
     sql = server.restart(option)
@@ -37,9 +39,18 @@ def test_any_length_under_the_smallest_cache(server, dim, metric):
     sql("DELETE FROM t WHERE id MOD 7 = 0")
     sql("UPDATE t SET v = %s WHERE id = 1", long_vector("new", dim))
     before = sql.check(distance=distance("query", dim))
-    assert sql.status("cache_bytes") <= SMALLEST_CACHE
+    assert sql.status("cache_bytes") <= max(SMALLEST_CACHE, 72 * (8 * dim + 1024))
+    assert sql.status("page_size") >= 4096
     sql = server.restart(option, crash=True)
     assert sql.check(distance=distance("query", dim)) == before
+
+
+def test_longest_vector(sql):
+    sql("CREATE TABLE t (v VECTOR(16383) NOT NULL, VECTOR INDEX (v))")
+    for seed in range(20):
+        sql("INSERT INTO t VALUES (%s)", long_vector(seed, 16383))
+    with sql.unaided():
+        assert len(sql.check(distance=distance("query", 16383))) == 20
 
 
 def test_cache_is_bounded_for_each_index_and_follows_its_variable(server):

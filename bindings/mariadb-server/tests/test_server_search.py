@@ -332,7 +332,7 @@ def test_query_that_is_no_vector_gives_rows_in_any_order(sql, metric):
     sql.create(index=f"DISTANCE={metric}")
     sql.churn()
     ids = sorted(sql.column("SELECT id FROM t"))
-    sizes = ["NULL", "''", "'abc'", "@unset", literal(vector(0, 7)), literal(vector(0, 9))]
+    sizes = ["NULL", "x''", "x'616263'", "@unset", literal(vector(0, 7)), literal(vector(0, 9))]
     for query in [*sizes, *(literal(blob([x] * 8)) for x in (math.nan, math.inf, 3e38))]:
         statement = f"SELECT id FROM t FORCE INDEX (v) ORDER BY VEC_DISTANCE(v, {query}) LIMIT %s"
         assert len(set(sql(statement, 5))) == 5

@@ -231,7 +231,8 @@ class VectorServer(Server):
 
     def new_database(self):
         with self.connect() as connection:
-            connection.query("CREATE OR REPLACE DATABASE test")
+            connection.query("DROP DATABASE IF EXISTS test")
+            connection.query("CREATE DATABASE test")
         return self.sql()
 
     def client(self, program, *arguments, input=None):
