@@ -42,7 +42,7 @@ bool has_column(const KEY &key, const LEX_CSTRING &name)
 
 bool is_on(THD *thd, const char *name, enum_var_type scope)
 {
-    sys_var *variable = find_sys_var(thd, name, 0, false);
+    sys_var *variable = find_sys_var(thd, name, 0, true); /* That makes it raise no error. */
     StringBuffer<16> buffer;
     const String *value =
         variable ? variable->val_str(&buffer, thd, scope, &null_clex_str) : nullptr;

@@ -48,8 +48,12 @@ function(hopvec_inject)
               "hopvec_cannot_open(this, table)\n"
               "mhnsw_invalidate\\(this, record.1.[^\n]*\n[^\n]*mhnsw_insert\\([^)]*\\)"
               "hopvec_update(this)\n")
+  # The second drops the hidden table last, so that a DROP that a foreign key refuses leaves it.
+  set(step "debug_crash_here..ddl_log_drop_before_delete")
   hopvec_edit(sql sql/sql_table.cc "index_drop_count \\|\\| ha_alter_info->index_add_count"
-              "\\0 || hopvec_needs_copy(table, ha_alter_info)")
+              "\\0 || hopvec_needs_copy(table, ha_alter_info)"
+              "(${step}_hlindex.[^\"]*)(${step}_table.[^}]*})"
+              "\\2 if (error <= 0 || non_existing_table_error(error)) { \\1 }")
   # The last two mend InnoDB's handling of hidden tables. It would take one with other columns for
   # corrupt, and not let ALTER replace it. And it would look in it for a dropped foreign key.
   hopvec_edit(innobase storage/innobase/handler/ha_innodb.cc "case HA_EXTRA_NO_KEYREAD:"
@@ -57,6 +61,9 @@ function(hopvec_inject)
               "ib_table->file_unreadable = true.[\n\t ]*ib_table->corrupted = true."
               "if (!is_hlindex(norm_name)) { \\0 }"
               "RENAME_ALTER_COPY" "strstr(from, \"#i#\") ? RENAME_REBUILD : \\0")
+  # On its way to a page's first entry, a writer would lock the gap before it against the others.
+  hopvec_edit(innobase storage/innobase/row/row0sel.cc "\n\t\tif \\(set_also_gap_locks"
+              "\\0 && !strstr(index->table->name.m_name, \"#i#\")")
 
   file(GLOB sources CONFIGURE_DEPENDS ${HOPVEC_PART}/*.cpp)
   get_filename_component(root ${HOPVEC_PART}/../.. ABSOLUTE)

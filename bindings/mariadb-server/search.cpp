@@ -36,6 +36,12 @@ Hit take_last(std::vector<Hit> &hits)
     return last;
 }
 
+void insert_in_order(std::vector<Hit> &hits, Hit hit)
+{
+    auto place = std::lower_bound(hits.begin(), hits.end(), hit, farther);
+    hits.insert(place, std::move(hit));
+}
+
 Item *harmless_condition(const JOIN_TAB *step)
 {
     Item *condition = step->select_cond;
@@ -162,8 +168,13 @@ void Search::gather_by_walk()
     while (round.size() < wanted && !must_scan) {
         if (!untested.empty()) {
             Hit hit = take_last(untested);
-            if (!condition || read_and_test(hit))
+            uint64_t checksum = hit.entry.fact;
+            if (condition && !read_and_test(hit))
+                continue;
+            if (hit.entry.fact == checksum)
                 round.push_back(std::move(hit));
+            else
+                insert_in_order(aside, std::move(hit));
         } else if (hits.ended) {
             exhausted = true;
             break;
@@ -181,22 +192,22 @@ void Search::gather_by_walk()
 }
 
 /* Under cosine an odd vector has no distance, so it comes last. */
-void Search::merge_odd()
+void Search::merge_aside()
 {
     if (!has_odd && (exhausted || share.shape.metric != HOPVEC_METRIC_COSINE)) {
         has_odd = true;
         for (Entry &entry : hits.odd())
             if (Hit hit = {std::move(entry), 0, false}; read_and_test(hit))
-                odd.push_back(std::move(hit));
-        std::sort(odd.begin(), odd.end(), farther);
+                aside.push_back(std::move(hit));
+        std::sort(aside.begin(), aside.end(), farther);
     }
-    if (odd.empty())
+    if (aside.empty())
         return;
     double reach = exhausted || round.empty()
                        ? HUGE_VAL
                        : std::max_element(round.begin(), round.end(), nearer)->distance;
-    while (!odd.empty() && odd.back().distance <= reach)
-        round.push_back(take_last(odd));
+    while (!aside.empty() && aside.back().distance <= reach)
+        round.push_back(take_last(aside));
 }
 
 void Search::gather_by_scan()
@@ -248,7 +259,7 @@ void Search::gather()
             return start_walk();
         }
         if (!must_scan)
-            merge_odd();
+            merge_aside();
     } else {
         gather_by_scan();
     }
@@ -280,10 +291,8 @@ bool Search::next()
         if (!read(hit) || must_scan || taken.count(hit.entry.key))
             continue;
         if (hit.distance != expected) { /* Somebody has replaced its vector, and it moves back. */
-            if (exhausted || (!round.empty() && hit.distance <= round.front().distance))
-                round.insert(std::lower_bound(round.begin(), round.end(), hit, farther), hit);
-            else
-                odd.insert(std::lower_bound(odd.begin(), odd.end(), hit, farther), hit);
+            bool in_reach = exhausted || (!round.empty() && hit.distance <= round.front().distance);
+            insert_in_order(in_reach ? round : aside, std::move(hit));
             continue;
         }
         taken.insert(hit.entry.key);
@@ -291,7 +300,7 @@ bool Search::next()
             last_distance = hit.distance;
             return true;
         }
-        held_back.insert(std::lower_bound(held_back.begin(), held_back.end(), hit, farther), hit);
+        insert_in_order(held_back, std::move(hit));
     }
     while (!held_back.empty())
         if (rows.read(take_last(held_back).entry) != Rows::MISSING)

@@ -31,7 +31,7 @@ class Search
     void gather();
     void gather_by_walk();
     void gather_by_scan();
-    void merge_odd();
+    void merge_aside();
     void sort_round();
     bool read(Hit &hit);
     bool passes();
@@ -53,8 +53,9 @@ class Search
     bool scanning = false, must_scan = false, exhausted = false, has_odd = false;
     unsigned restarts = 0;
 
-    /* Each has its nearest last. */
-    std::vector<Hit> untested, odd, round, held_back;
+    /* Each has its nearest last. Odd vectors wait aside for the round that reaches them, and so do
+     * those that were replaced under the walk. */
+    std::vector<Hit> untested, aside, round, held_back;
     std::unordered_set<std::string> taken; /* Keys that are returned or held back. */
 
     double last_distance = -HUGE_VAL;

@@ -20,7 +20,7 @@ constexpr ulong TABLE_LOCK_SECONDS = 1; /* For Aria and MyISAM, which have no ot
 
 void never_wait_for_rows(THD *thd)
 {
-    sys_var *timeout = find_sys_var(thd, "innodb_lock_wait_timeout", 0, false);
+    sys_var *timeout = find_sys_var(thd, "innodb_lock_wait_timeout", 0, true);
     Item *zero = new (thd->mem_root) Item_int(thd, 0);
     if (!timeout || !zero)
         return;

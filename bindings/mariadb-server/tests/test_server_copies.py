@@ -1,9 +1,9 @@
 """Tables that come from elsewhere: a primary, a dump, a tablespace, or MariaDB's own index."""
 
-import contextlib
 import re
 import secrets
 import shutil
+from pathlib import Path
 
 import pymysql
 import pytest
@@ -232,6 +232,8 @@ def test_table_copied_as_files(server, engine):
     sql = server.sql()
     sql.create("source", engine=engine)
     exported = sql.check_and_churn("source")
+    if engine == "Aria":  # It does not write even the table itself for an export.
+        sql("FLUSH TABLES source")
     sql("FLUSH TABLES source FOR EXPORT")
     suffixes = (".frm", ".MYD", ".MYI", ".MAD", ".MAI")
     copy_table_files(server.data / "test", "source", "target", suffixes)
@@ -296,16 +298,16 @@ def test_refusals_leave_mariadbs_index_whole(server):
         assert len(sql.check(table, ks=(10,))) == 100
 
 
-def test_going_back(server):
+@pytest.mark.parametrize("drop_first", [True, False])
+def test_going_back(server, drop_first):
     sql = server.sql()
     make_tables(sql)
     before = churn_tables(sql)
+    if drop_first:
+        sql.run(*(f"DROP INDEX v ON {table}" for table in SHAPES))
     sql = server.restart(stock=True)
     for table in SHAPES:
-        sql.error(search_statement(table, 10))
-    assert scan_tables(sql) == before
-    sql.run(*map(conversion, SHAPES))
-    for table in SHAPES:
+        sql(f"CREATE VECTOR INDEX v ON {table} (v)" if drop_first else conversion(table))
         assert sorted(sql.check(table, ks=(10,))) == before[table]
         sql.churn(table, 2)
     sql = server.restart()
@@ -313,24 +315,29 @@ def test_going_back(server):
     churn_tables(sql, 3)
 
 
-def test_writes_by_an_unmodified_server_fail_or_are_found(server):
+@pytest.mark.parametrize("count", [0, 100])
+def test_unmodified_server_refuses_our_index_in_innodb(server, count):
     sql = server.sql()
-    make_tables(sql)
-    sql.create("empty", 0)
+    sql.create(count=count)
+    before = sql.check()
     sql = server.restart(stock=True)
-    for table in [*SHAPES, "empty"]:
-        for statement in writes(table):
-            with contextlib.suppress(pymysql.MySQLError):
-                sql(statement)
-            assert sql.one("SELECT 1")
+    for statement in (search_statement(k=10), *writes("t"))[: 4 if count else 2]:
+        sql.error(statement)
     sql = server.restart()
-    for table in [*SHAPES, "empty"]:
-        try:
-            sql.check(table)
-        except pymysql.MySQLError as error:
-            assert conversion(table) in str(error)
-            sql(conversion(table))
-        sql.check_and_churn(table)
+    assert sql.check() == before
+    sql.check_and_churn()
+
+
+def test_documented_list_of_conversions(server):
+    manual = Path(__file__).parents[3] / "docs/mariadb-server.md"
+    [listing] = re.findall(r"^SELECT CONCAT.*?;$", manual.read_text(), re.DOTALL | re.MULTILINE)
+    sql = server.restart(stock=True)
+    make_tables(sql)
+    sql.create("`odd``name`")
+    sql = server.restart()
+    sql.run(*sql.column(listing))
+    churn_tables(sql)
+    sql.check("`odd``name`")
 
 
 # ---- Encryption --------------------------------------------------------------------------------

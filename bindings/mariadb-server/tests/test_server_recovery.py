@@ -86,6 +86,26 @@ def test_kill_with_a_table_open_that_has_no_transactions(server, engine):
     sql.check_and_churn(seed=2)
 
 
+def test_myisam_map_that_a_crash_left_behind_its_table(server):
+    sql, hidden = server.sql(), server.data / "test/t#i#01.MYD"
+    sql.create(engine="MyISAM")
+    old = {file: file.read_bytes() for file in (hidden, hidden.with_suffix(".MYI"))}
+    after = sql.check_and_churn()
+    server.kill()
+    for file, content in old.items():
+        file.write_bytes(content)
+    for _ in range(2):
+        sql = server.restart()
+        assert sql.check() == after
+
+    def needs_no_scan():
+        scans = sql.status("exact_scans")
+        return sql.check() == after and sql.status("exact_scans") == scans
+
+    wait_until(needs_no_scan)
+    sql.wait_for_vectors(len(after))
+
+
 def test_file_is_committed_without_a_shutdown(server):
     sql = server.sql()
     sql.create(count=500)

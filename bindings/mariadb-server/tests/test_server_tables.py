@@ -203,6 +203,22 @@ def test_new_table_under_an_old_name(sql, engine):
     sql.check_and_churn("alike")
 
 
+def test_drop_or_truncate_that_a_foreign_key_refuses(sql):
+    sql.create()
+    sql("CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id))")
+    before = sql.check()
+    for statement in ("DROP TABLE t", "TRUNCATE t"):
+        sql.fails("foreign key", statement)
+        assert sql.check() == before
+    sql.check_and_churn()
+
+
+def test_server_without_innodb(server):
+    sql = server.restart("--skip-innodb", "--default-storage-engine=Aria")
+    sql.create(engine="Aria")
+    sql.wait_for_vectors(len(sql.check_and_churn()))
+
+
 @each_engine
 def test_temporary_table_is_refused_as_by_mariadb(sql, engine):
     statement = f"CREATE TEMPORARY TABLE t ({COLUMNS}, VECTOR INDEX (v)) ENGINE={engine}"

@@ -296,6 +296,19 @@ def test_locking_read_that_waits_for_a_writer(sql, write, ending):
         compare(hits.result(), sql.scan(), 100)
 
 
+@pytest.mark.parametrize("where", ["TRUE", "tag < 50"])
+def test_locking_read_past_a_near_vector_that_is_rolled_back(sql, where):
+    """The row is far again by the time that it is locked, and must not take a nearer one's turn."""
+    sql.create()
+    exact, writer, reader = sql.check(), begin(sql.server), sql.server.sql()
+    writer(f"UPDATE t SET v = {QUERY} WHERE id = %s", exact[-1][0])
+    with ThreadPoolExecutor() as pool:
+        hits = pool.submit(reader.search, k=5, where=where, lock="FOR UPDATE")
+        sql.wait_until_blocked(reader)
+        writer("ROLLBACK")
+        assert hits.result() == exact[:5]
+
+
 # ---- Writers side by side ----------------------------------------------------------------------
 
 
@@ -314,6 +327,15 @@ def test_open_transactions_on_different_rows_never_wait(sql, level):
     for nth, writer in enumerate(writers):
         writer("ROLLBACK" if nth % 2 else "COMMIT")
     assert len(sql.check()) == 100 + 3 * 4 * 20
+
+
+def test_deletes_lock_no_gap_at_any_page_of_the_map(sql):
+    """Neighbours in the map are far apart in the table, which has no gaps between these rows."""
+    sql.create(count=4000)
+    deleter, inserter = begin(sql.server), impatient(sql.server)
+    for id in range(2, 2000):
+        deleter(f"DELETE FROM t WHERE id = {id}")
+    inserter.insert(4001, 8000)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -145,6 +145,15 @@ def test_update_of_other_columns_adds_nothing(server, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+def test_update_after_a_delete(sql, engine):
+    """InnoDB can mistake an update of a hidden table for the handler's previous change."""
+    sql.create(engine=engine)
+    sql.run("BEGIN", "DELETE FROM t WHERE id = 1", "UPDATE t SET tag = 77", "COMMIT")
+    with sql.unaided():
+        assert len(sql.check()) == 99
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 def test_triggers(sql, engine):
     sql.create(engine=engine)
     sql.create("copy", engine=engine)

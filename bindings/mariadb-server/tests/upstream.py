@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,7 +84,11 @@ def run(work: Path, server: str, tests: list[str]) -> bool:
         "HOPVEC_SERVER_DIR": str(FOLDER),
     }
     options = [f"--vardir={work}/var", f"--xml-report={work}/report.xml", "--force", "--retry=0"]
-    options += ["--max-test-fail=0", f"--parallel={os.environ.get('JOBS', 1)}"]
+    options += [
+        "--max-test-fail=0",
+        "--testcase-timeout=3",
+        f"--parallel={os.environ.get('JOBS', 1)}",
+    ]
     command = ["perl", str(FOLDER / "build/mysql-test/mtr"), *options, *tests]
     with (work / "log").open("w") as log:
         status = subprocess.call(command, env=os.environ | settings, stdout=log, stderr=log)
@@ -92,9 +97,9 @@ def run(work: Path, server: str, tests: list[str]) -> bool:
     return status == 0
 
 
-def print_outcomes(report: Path) -> None:
-    for case in ElementTree.parse(report).iter("testcase"):
-        print(ElementTree.tostring(case))
+def count_outcomes(report: Path) -> Counter[str]:
+    cases = ElementTree.parse(report).iter("testcase")
+    return Counter(case.attrib["status"].removeprefix("MTR_RES_").lower() for case in cases)
 
 
 def changes(record: Path) -> Iterator[tuple[int, str]]:
@@ -131,12 +136,22 @@ def main() -> int:
 
     work = Path(tempfile.mkdtemp(prefix="hopvec-mtr-"))
     server = "mariadbd-stock" if arguments.stock else "mariadbd"
-    passed = run(work, server, arguments.tests or SETTINGS["tests"])
-    print_outcomes(work / "report.xml")
+    if not run(work, server, arguments.tests or SETTINGS["tests"]):
+        print(f"MariaDB's runner failed. Its files are in {work}")
+        return 1
     records = sorted((work / "records").iterdir())
     faults = [fault for record in records for fault in find_faults(record, differences)]
-    print(*faults, work, passed, sep="\n")
-    return 0
+    if faults:
+        print(*faults, f"MariaDB's tests gave other output than expected. See {work}", sep="\n")
+        return 1
+
+    outcomes = count_outcomes(work / "report.xml")
+    print(f"MariaDB's own tests: {outcomes['passed']} of {outcomes.total()} ran as expected.")
+    for difference in differences:
+        if results := sorted({record.stem for record in records} & set(difference.results)):
+            print(f"- {' and '.join(results)}: {difference.reason}")
+    shutil.rmtree(work)
+    return 0 if outcomes["passed"] == outcomes.total() else 1
 
 
 if __name__ == "__main__":
