@@ -61,9 +61,13 @@ function(hopvec_inject)
               "ib_table->file_unreadable = true.[\n\t ]*ib_table->corrupted = true."
               "if (!is_hlindex(norm_name)) { \\0 }"
               "RENAME_ALTER_COPY" "strstr(from, \"#i#\") ? RENAME_REBUILD : \\0")
-  # On its way to a page's first entry, a writer would lock the gap before it against the others.
+  # A writer would lock the gap at a page's edge against the others: on its way to the page's first
+  # entry, and when the page splits there.
   hopvec_edit(innobase storage/innobase/row/row0sel.cc "\n\t\tif \\(set_also_gap_locks"
               "\\0 && !strstr(index->table->name.m_name, \"#i#\")")
+  hopvec_edit(innobase storage/innobase/lock/lock0lock.cc
+              "\\((lock_trx->isolation_level > TRX_ISO_READ_COMMITTED) \\|\\|"
+              "((\\1 && !strstr(lock->index->table->name.m_name, \"#i#\")) ||")
 
   file(GLOB sources CONFIGURE_DEPENDS ${HOPVEC_PART}/*.cpp)
   get_filename_component(root ${HOPVEC_PART}/../.. ABSOLUTE)

@@ -58,7 +58,7 @@ def act_as_client(records: Path, arguments: list[str]) -> NoReturn:
         shutil.copy(theirs, record / "theirs")
         text = test.read_text(ENCODING)
         for difference in expected_differences():
-            if difference.edit and theirs.stem in difference.results and not is_stock(records):
+            if difference.edit and theirs.stem in difference.results:
                 text = re.sub(difference.edit[0], difference.edit[1], text)
         if text != test.read_text(ENCODING):
             (record / test.name).write_text(text, ENCODING)
@@ -68,17 +68,10 @@ def act_as_client(records: Path, arguments: list[str]) -> NoReturn:
     os.execv(client, [client, *arguments])
 
 
-def is_stock(records: Path) -> bool:
-    return (records.parent / "bin/mariadbd").readlink().name == "mariadbd-stock"
-
-
-def run(work: Path, server: str, tests: list[str]) -> bool:
+def run(work: Path, tests: list[str]) -> bool:
     """Returns whether the runner found nothing wrong."""
-    for name in ("bin", "records"):
-        (work / name).mkdir()
-    (work / "bin/mariadbd").symlink_to(FOLDER / "server/bin" / server)
+    (work / "records").mkdir()
     settings = {
-        "MTR_BINDIR_FORCED": str(work),
         "MYSQL_TEST": str(HERE),
         RECORDS: str(work / "records"),
         "HOPVEC_SERVER_DIR": str(FOLDER),
@@ -130,13 +123,11 @@ def find_faults(record: Path, differences: list[Difference]) -> Iterator[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", nargs="*", help="such as main.vector2; by default, all")
-    parser.add_argument("--stock", action="store_true", help="run the unmodified server instead")
     arguments = parser.parse_args()
-    differences = [] if arguments.stock else expected_differences()
+    differences = expected_differences()
 
     work = Path(tempfile.mkdtemp(prefix="hopvec-mtr-"))
-    server = "mariadbd-stock" if arguments.stock else "mariadbd"
-    if not run(work, server, arguments.tests or SETTINGS["tests"]):
+    if not run(work, arguments.tests or SETTINGS["tests"]):
         print(f"MariaDB's runner failed. Its files are in {work}")
         return 1
     records = sorted((work / "records").iterdir())
