@@ -1,5 +1,6 @@
 #include "bindings/mariadb-server/files.h"
 
+#include "bindings/mariadb-server/pages.h"
 #include "bindings/mariadb-server/settings.h"
 
 #include <cinttypes>
@@ -77,6 +78,7 @@ bool Home::is_intact() const
 void open_files()
 {
     path = (std::filesystem::path(mysql_real_data_home) / settings.dir).string();
+    note_huge_pages();
     versioned_options options = {};
     options.path = path.c_str();
     options.commit_ms = COMMIT_MS;
@@ -162,6 +164,8 @@ void forget_if_unclaimed(const Listed &listed)
 
 Held::Held(File &file, const hopvec_options &shape)
 {
+    static std::once_flag once;
+    std::call_once(once, allow_huge_pages);
     Spelling name(file.name);
     hopvec_options options = shape;
     options.cache_bytes = cache_bytes_for(shape.dim);

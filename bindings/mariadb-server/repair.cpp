@@ -69,6 +69,7 @@ class Repair
             std::vector<uint64_t> ids = (map.*next_page)(from, PAGE_IDS), lacking;
             if (ids.empty())
                 return;
+            File::raise(share.file->needs_upkeep);
             more = ids.size() == PAGE_IDS;
             from = ids.back();
             for (uint64_t id : ids)

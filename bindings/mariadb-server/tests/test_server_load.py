@@ -1,10 +1,12 @@
 """The cache's bound, the longest vectors, many connections, and shutting down."""
 
 import itertools
+import mmap
 import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from vector_support import PATIENCE_SECONDS, compare, literal, long_vector, point
@@ -51,6 +53,17 @@ def test_longest_vector(sql):
         sql("INSERT INTO t VALUES (%s)", long_vector(seed, 16383))
     with sql.unaided():
         assert len(sql.check(distance=distance("query", 16383))) == 20
+
+
+@pytest.mark.parametrize("pages", ["auto", "off"])
+def test_huge_pages_though_mariadb_turns_them_off(server, pages):
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    if not setting.exists() or "[madvise]" not in setting.read_text():
+        pytest.skip("the system does not give huge pages on advice")
+    sql = server.restart(f"--hopvec-pages={pages}", "--mhnsw-max-cache-size=1G")
+    sql.create_long("t", 6000, 768)
+    nearest(sql, "t", 0, 768)
+    assert (sql.status("page_size") > mmap.PAGESIZE) == (pages == "auto")
 
 
 def test_cache_is_bounded_for_each_index_and_follows_its_variable(server):

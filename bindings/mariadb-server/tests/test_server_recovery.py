@@ -40,6 +40,20 @@ def test_clean_restart_needs_no_repair(server):
         assert sql.status("repaired_vectors") == sql.status("exact_scans") == 0
 
 
+def test_queue_that_a_shutdown_left_is_emptied_though_nobody_writes(server):
+    sql = server.sql()
+    sql.create(count=3000)
+    sql = server.restart()
+    server.wait_for_keeper()
+
+    def rows_read_by_a_search():
+        sql.run("SET mhnsw_ef_search = 1", "FLUSH STATUS")
+        sql.search(k=1)
+        return sum(int(value) for _, value in sql("SHOW STATUS LIKE 'Handler_read%'"))
+
+    wait_until(lambda: rows_read_by_a_search() < 20)
+
+
 @pytest.mark.parametrize("first", ["search", "write", "locking read"])
 @pytest.mark.parametrize("keys", ["PRIMARY KEY (id)", "KEY (id)"])
 def test_kill_keeps_what_was_committed_and_nothing_else(server, keys, first):
