@@ -107,15 +107,16 @@ bool hopvec_refuses(THD *thd, const TABLE_SHARE *share, unsigned key_bytes)
     return true;
 }
 
-/* A longer key changes every row's position. Without its cascade, a table's strays would seem
- * deleted. And only a copy comes to hopvec_refuses(). */
+/* A longer key changes every row's position. A table without cascades is trusted to have no
+ * strays. And only a copy comes to hopvec_refuses(). */
 bool hopvec_needs_copy(TABLE *table, const Alter_inplace_info *change)
 {
     const HA_CREATE_INFO *wanted = change->create_info;
     read_encryption_defaults(table->in_use);
     try {
         return (change->handler_flags & ALTER_COLUMN_INDEX_LENGTH) ||
-               ((change->handler_flags & ALTER_DROP_FOREIGN_KEY) && cascades_of(table).move_rows) ||
+               ((change->handler_flags & ALTER_DROP_FOREIGN_KEY) &&
+                cascades_of(table).leave_strays()) ||
                is_encrypted(
                    encryption_given(table->s->db_type(), wanted->option_struct, wanted->row_type));
     } catch (const Failure &) {

@@ -30,6 +30,11 @@ struct Cascades {
     bool delete_rows;
     bool update_rows;
     bool move_rows; /* They can change a row's key, or its vector. */
+
+    bool leave_strays() const
+    {
+        return delete_rows || move_rows;
+    }
 };
 
 Cascades cascades_of(TABLE *table);

@@ -67,7 +67,7 @@ Home Home::of(const TABLE_SHARE *share, Cascades cascades)
 {
     std::string frm = std::string(share->normalized_path.str) + reg_ext;
     return {share->db.str,    share->table_name.str, frm,
-            identity_of(frm), encryption_of(share),  cascades.delete_rows || cascades.move_rows};
+            identity_of(frm), encryption_of(share),  cascades.leave_strays()};
 }
 
 bool Home::is_intact() const

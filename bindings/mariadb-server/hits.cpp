@@ -86,26 +86,54 @@ bool Hits::start(const std::vector<float> &query, uint32_t ef)
             File::raise(share.file->needs_upkeep);
     });
 
-    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    this->query = &query;
     options.ef = ef;
-    options.complete = true;
+    first_ids.clear();
     ended = false;
-    check_layer(
-        versioned_check(held->index, hopvec_cursor_open(versioned_hopvec(held->index), query.data(),
-                                                        query.size(), &options, &cursor)));
     return whole;
+}
+
+/* A search for so many is faster than a cursor, and mostly enough. Returns the count of new ids. */
+size_t Hits::walk(std::vector<uint64_t> &ids, std::vector<float> &distances)
+{
+    hopvec_index *graph = versioned_hopvec(held->index);
+    auto check = [this](hopvec_status status) {
+        check_layer(versioned_check(held->index, status));
+    };
+    size_t found = 0, kept = 0;
+    if (first_ids.empty()) {
+        options.ef = std::max(options.ef, static_cast<uint32_t>(ids.size())); /* As in MariaDB. */
+        check(hopvec_search(graph, query->data(), query->size(), ids.size(), &options, ids.data(),
+                            distances.data(), &found));
+        ended = found < ids.size();
+        first_ids.assign(ids.data(), ids.data() + found);
+        std::sort(first_ids.begin(), first_ids.end());
+        return found;
+    }
+    if (!cursor) {
+        hopvec_search_options every_id = options;
+        every_id.complete = true;
+        check(hopvec_cursor_open(graph, query->data(), query->size(), &every_id, &cursor));
+        ids.resize(ids.size() + first_ids.size());
+        distances.resize(ids.size());
+    }
+    check(hopvec_cursor_next(cursor, ids.size(), ids.data(), distances.data(), &found));
+    ended = found < ids.size();
+    for (size_t nth = 0; nth < found; nth++)
+        if (!std::binary_search(first_ids.begin(), first_ids.end(), ids[nth])) {
+            ids[kept] = ids[nth];
+            distances[kept++] = distances[nth];
+        }
+    return kept;
 }
 
 std::vector<Hit> Hits::next(size_t count)
 {
     std::vector<uint64_t> ids(count);
     std::vector<float> distances(count);
-    size_t taken = 0;
-    check_layer(versioned_check(
-        held->index, hopvec_cursor_next(cursor, count, ids.data(), distances.data(), &taken)));
+    size_t taken = walk(ids, distances);
     ids.resize(taken);
     ids_taken += taken;
-    ended = taken < count;
 
     std::vector<Hit> hits(taken, {{STATE, {}, NO_ID, 0, 0}, 0, false});
     in_each_view([&](TABLE *view) {

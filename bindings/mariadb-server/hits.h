@@ -29,10 +29,11 @@ class Hits
     Hits(const Hits &) = delete;
     ~Hits();
 
-    /* Repairs the index, and starts a walk. Returns false if the index cannot be made whole. */
+    /* Repairs the index, and starts a walk. Returns false if the index cannot be made whole.
+     * The query must last. */
     bool start(const std::vector<float> &query, uint32_t ef);
 
-    /* Of the walk's next `count` ids. */
+    /* Of the walk's next `count` ids, or fewer. */
     std::vector<Hit> next(size_t count);
 
     /* The entries that are in no walk. */
@@ -49,10 +50,14 @@ class Hits
 
   private:
     void in_each_view(const std::function<void(TABLE *)> &work);
+    size_t walk(std::vector<uint64_t> &ids, std::vector<float> &distances);
 
     TABLE *table;
     Share &share;
     std::optional<Held> held;
+    const std::vector<float> *query = nullptr;
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    std::vector<uint64_t> first_ids; /* Sorted. */
     hopvec_cursor *cursor = nullptr;
     uint64_t mends_at_start = 0;
 };

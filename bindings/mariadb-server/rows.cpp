@@ -2,6 +2,8 @@
 
 #include "bindings/mariadb-server/settings.h"
 
+#include <key.h>
+
 #include <cmath>
 
 namespace hopvec_server
@@ -81,6 +83,13 @@ Rows::Match Rows::read(const Entry &entry)
         return MISSING;
     bool same = checksum(table->record[0]) == entry.fact && key(table->record[0]) == entry.key;
     return same ? SAME : CHANGED;
+}
+
+void Rows::restore_key(const Entry &entry)
+{
+    key_restore(table->record[0], reinterpret_cast<const uchar *>(entry.key.data()),
+                &table->key_info[table->s->primary_key], 0);
+    table->status = 0;
 }
 
 void Rows::scan(const std::function<void()> &take)

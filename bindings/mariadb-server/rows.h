@@ -42,6 +42,9 @@ class Rows
      * is equal but spelt otherwise. */
     Match read(const Entry &entry);
 
+    /* Puts only the entry's primary key into record[0]. */
+    void restore_key(const Entry &entry);
+
     /* Calls `take` with each row in record[0]. Afterwards the table is as open() leaves it. */
     void scan(const std::function<void()> &take);
 

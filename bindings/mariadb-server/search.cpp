@@ -51,6 +51,25 @@ Item *harmless_condition(const JOIN_TAB *step)
     return harmless ? condition : nullptr;
 }
 
+/* Whether a statement does no more than list parts of the primary key, which the map has. */
+bool needs_only_keys(const TABLE *table, JOIN *join)
+{
+    if (!is_innodb(table) || table->s->primary_key == MAX_KEY || join->table_count != 1 ||
+        join->aggr_tables || join->conds || join->having || join->procedure ||
+        table->reginfo.join_tab->select_cond || table->versioned() ||
+        join->unit->lim.is_with_ties())
+        return false;
+    for (Item &selected : join->fields_list) {
+        Item *item = selected.real_item();
+        const Field *field =
+            item->type() == Item::FIELD_ITEM ? static_cast<Item_field *>(item)->field : nullptr;
+        if (!field || field->table != table || !field->part_of_key.is_set(table->s->primary_key) ||
+            !(field->flags & PRI_KEY_FLAG))
+            return false;
+    }
+    return true;
+}
+
 /* The rows of history that cascades write leave no stray to tell of them. */
 bool reads_unmapped_history(const TABLE *table, const Share &share)
 {
@@ -63,14 +82,15 @@ bool reads_unmapped_history(const TABLE *table, const Share &share)
 
 Search::Search(TABLE *table, Item_func_vec_distance *function, uint64_t limit, uint32_t ef)
     : table(table), function(function), share(Share::of(table)), rows(table), hits(table, share),
-      ef(static_cast<uint32_t>(std::clamp<uint64_t>(limit / 2, ef, HOPVEC_MAX_EF))),
-      wanted(std::clamp<uint64_t>(limit, 1, HOPVEC_MAX_VECTORS))
+      ef(ef), wanted(std::clamp<uint64_t>(limit, 1, HOPVEC_MAX_VECTORS))
 {
     const JOIN_TAB *step = table->reginfo.join_tab;
     if (step && step->table == table) {
         join = step->join;
         condition = harmless_condition(step);
         accepted_rows = join->accepted_rows;
+        keys_suffice =
+            !hits.in_flux && !share.cascades.leave_strays() && needs_only_keys(table, join);
     }
 
     String buffer;
@@ -288,7 +308,9 @@ bool Search::next()
         }
         Hit hit = take_last(round);
         double expected = hit.distance;
-        if (!read(hit) || must_scan || taken.count(hit.entry.key))
+        if (keys_suffice)
+            rows.restore_key(hit.entry);
+        if (!(keys_suffice || read(hit)) || must_scan || taken.count(hit.entry.key))
             continue;
         if (hit.distance != expected) { /* Somebody has replaced its vector, and it moves back. */
             bool in_reach = exhausted || (!round.empty() && hit.distance <= round.front().distance);

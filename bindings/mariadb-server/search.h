@@ -48,6 +48,7 @@ class Search
     uint32_t ef;
     JOIN *join = nullptr;
     Item *condition = nullptr; /* Only if testing it twice does no harm. */
+    bool keys_suffice = false; /* The rows need not be read, as with a covering index. */
 
     uint64_t wanted; /* In the next round. */
     bool scanning = false, must_scan = false, exhausted = false, has_odd = false;

@@ -46,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=list(DISTANCES.values()),
         help="default: the set's own; cosine for inner product, which MariaDB lacks",
     )
+    add("--with-distances", action="store_true", help="select those too, and not the ids alone")
     add("--folder", type=Path, help="keep the loaded tables here, for later runs to reuse")
     add("--reload", nargs="+", choices=list(PROGRAMS), default=(), help="despite a kept table")
     add("--servers", nargs="+", choices=list(PROGRAMS), default=PROGRAMS, help="default both")
@@ -97,7 +98,9 @@ def compare(arguments: argparse.Namespace) -> None:
     machine = describe_machine()
     names = [name for name in PROGRAMS if name in arguments.servers]
     base = find_servers(names)
-    workload = Workload(arguments.data, arguments.rows, arguments.distance)
+    workload = Workload(
+        arguments.data, arguments.rows, arguments.distance, arguments.with_distances
+    )
     options = server_options(workload, arguments.server_option)
     rows, dim = workload.data.base.shape
     facts = [

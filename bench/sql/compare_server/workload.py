@@ -49,7 +49,7 @@ def exact_neighbours(base: Vectors, queries: Vectors, distance: str) -> NDArray[
 
 
 class Workload:
-    def __init__(self, prefix: str, rows: int | None, distance: str | None) -> None:
+    def __init__(self, prefix: str, rows: int | None, distance: str | None, measured: bool) -> None:
         """A prefix without a folder is in the data folder. Generated sets are made if missing."""
         stem = Path(prefix) if "/" in prefix else data_folder() / prefix
         files = [Path(f"{stem}-{part}") for part in ("base.fbin", "query.fbin", "truth.ibin")]
@@ -75,8 +75,8 @@ class Workload:
         self.queries = [query.tobytes() for query in queries]
         self.columns = f"id INT PRIMARY KEY, v VECTOR({base.shape[1]}) NOT NULL"
         self.index = f"VECTOR INDEX (v) M={M} DISTANCE={self.distance}"
-        self.select = (
-            f"SELECT id FROM t ORDER BY VEC_DISTANCE_{self.distance.upper()}(v, ?) LIMIT {K}"
-        )
+        function = f"VEC_DISTANCE_{self.distance.upper()}(v, ?)"
+        columns, order = (f"id, {function} AS d", "d") if measured else ("id", function)
+        self.select = f"SELECT {columns} FROM t ORDER BY {order} LIMIT {K}"
         # Tells whether a kept table is of this workload.
         self.signature = f"{self.columns}, {self.index}, {len(base)}, {zlib.crc32(base.data):08x}"

@@ -119,6 +119,7 @@ FORMS = {
     "other key's columns": f"SELECT id, tag {NEAR} LIMIT 9",
     "text": f"SELECT note, VEC_ToText(v) {NEAR} LIMIT 9",
     "fetch first": f"SELECT id {NEAR} OFFSET 2 ROWS FETCH FIRST 4 ROWS ONLY",
+    "with ties": f"SELECT id {NEAR} FETCH FIRST 4 ROWS WITH TIES",
     "indexed where": f"SELECT id FROM t {{hint}} WHERE tag IN (1, 2) ORDER BY {DISTANCE} LIMIT 9",
     "key range": f"SELECT id FROM t {{hint}} WHERE id > 380 ORDER BY {DISTANCE} LIMIT 9",
     "having": f"SELECT id FROM t {{hint}} HAVING id MOD 50 = 0 ORDER BY {DISTANCE} LIMIT 5",
@@ -156,6 +157,16 @@ def test_forms_of_statement(sql, engine, subtests):
             assert sql(statement) == exact
             assert sql(form.format(hint="")) == exact
             assert sql.uses_index(statement)
+
+
+def test_rows_are_read_only_for_more_than_their_keys(sql):
+    sql.create(keys="PRIMARY KEY (id, name(3), tag)")
+    for columns, reads in {"tag, id": 0, "name": 9, "id, v": 9, f"id, {DISTANCE}": 9}.items():
+        statement = f"SELECT {columns} FROM t {{}} INDEX (v) ORDER BY {DISTANCE} LIMIT 9"
+        exact = sql(statement.format("IGNORE"))
+        sql("FLUSH STATUS")
+        assert sql(statement.format("FORCE")) == exact
+        assert sql("SHOW STATUS LIKE 'Handler_read_rnd'")[0][1] == str(reads)
 
 
 def test_correlated_query_vector(sql):

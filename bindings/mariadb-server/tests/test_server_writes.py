@@ -64,7 +64,10 @@ def test_types_of_key(sql, kind, value):
         sql(f"INSERT INTO t SELECT {value}, seq, {point('seq')} FROM seq_1_to_255")
         sql("DELETE FROM t WHERE n MOD 3 = 0")
         sql(f"UPDATE t SET v = {point('-n')} WHERE n MOD 2")
-        assert len(sql.check()) == 170
+        rows = sql.check()
+        assert len(rows) == 170
+        keys = sql.column(f"SELECT k FROM t FORCE INDEX (v) ORDER BY {DISTANCE} LIMIT 170")
+        assert keys == [row[0] for row in rows]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -343,6 +346,13 @@ def test_cascade_onto_rows_that_are_newer_than_the_snapshot(sql, keys):
     sql.insert(101, 120)
     old("UPDATE parent SET id = 77 WHERE id = 7")
     assert len(old.check()) == 102
+
+
+def test_delete_cascade_that_is_dropped_before_a_search(sql):
+    sql("CREATE TABLE parent (id INT PRIMARY KEY) SELECT seq AS id FROM seq_1_to_100")
+    sql.create(keys=f"PRIMARY KEY (id), CONSTRAINT c {CHILD.removesuffix(' ON UPDATE CASCADE')}")
+    sql.run("DELETE FROM parent WHERE id > 60", "ALTER TABLE t DROP FOREIGN KEY c")
+    assert len(sql.check()) == 60
 
 
 def test_cascade_that_is_added_or_dropped_in_place(sql):

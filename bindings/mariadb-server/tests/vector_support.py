@@ -133,9 +133,22 @@ class Sql(Client):
         scan = self.scan(table, where, distance, lock)
         for k, hits in found.items():
             compare(hits, scan, k)
+        self.check_single_columns(table, where, distance, lock, scan)
         if len(scan) > 1:  # The optimizer may take a smaller table for a constant.
             assert self.uses_index(search_statement(table, ks[0], where, distance))
         return sorted(scan, key=lambda row: row[-1])
+
+    def check_single_columns(self, table, where, distance, lock, scan):
+        """A search for a column of the primary key does without the rows."""
+        for nth, (column, *_) in enumerate(
+            self(f"SHOW COLUMNS FROM {table.split(' FOR ')[0]}")[:2]
+        ):
+            if column in ("id", "name", "k"):
+                order = f"ORDER BY {distance} LIMIT {EVERY_ROW} {lock}"
+                hits = self.column(
+                    f"SELECT {column} FROM {table} FORCE INDEX (v) WHERE {where} {order}"
+                )
+                assert sorted(hits) == sorted(row[nth] for row in scan)
 
     def check_and_churn(self, table="t", seed=1):
         self.check(table)
