@@ -62,7 +62,7 @@ COMMENT_OR_STRING = re.compile(
     r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'', re.DOTALL
 )
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
-FUNCTION = re.compile(r"^(?!static)(?:\w[\w *]*[ *])?(\w+)\([^;{}]*\)\n\{", re.MULTILINE)
+FUNCTION = re.compile(r"^(?!static|HV_INLINE)(?:\w[\w *]*[ *])?(\w+)\([^;{}]*\)\n\{", re.MULTILINE)
 VARIABLE = re.compile(
     r"^(?!static|extern|typedef|struct \w+;)\w[\w *]*[ *](\w+)(?:\[\w*\])?(?: =|;)", re.MULTILINE
 )

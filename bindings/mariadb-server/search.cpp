@@ -59,6 +59,10 @@ bool needs_only_keys(const TABLE *table, JOIN *join)
         table->reginfo.join_tab->select_cond || table->versioned() ||
         join->unit->lim.is_with_ties())
         return false;
+    const KEY &primary = table->key_info[table->s->primary_key];
+    for (uint part = 0; part < primary.user_defined_key_parts; part++)
+        if (primary.key_part[part].field->has_charset()) /* Only the row shows a respelling. */
+            return false;
     for (Item &selected : join->fields_list) {
         Item *item = selected.real_item();
         const Field *field =

@@ -8,7 +8,16 @@ from pathlib import Path
 import pymysql
 import pytest
 from mariadb_support import Replication
-from vector_support import COLUMNS, QUERY, new_server, point, rows, search_statement, wait_until
+from vector_support import (
+    COLUMNS,
+    QUERY,
+    compare,
+    new_server,
+    point,
+    rows,
+    search_statement,
+    wait_until,
+)
 from vector_writes import CASCADES, WRITES, check_around_moved_rows, make_family
 
 SHAPES = {
@@ -295,7 +304,7 @@ def test_refusals_leave_mariadbs_index_whole(server):
     server.wait_for_keeper()
     sql = server.restart(stock=True)
     for table in SHAPES:
-        assert len(sql.check(table, ks=(10,))) == 100
+        compare(sql.search(table, 10), sql.scan(table), 10)
 
 
 @pytest.mark.parametrize("drop_first", [True, False])
@@ -308,7 +317,8 @@ def test_going_back(server, drop_first):
     sql = server.restart(stock=True)
     for table in SHAPES:
         sql(f"CREATE VECTOR INDEX v ON {table} (v)" if drop_first else conversion(table))
-        assert sorted(sql.check(table, ks=(10,))) == before[table]
+        assert sorted(sql.scan(table)) == before[table]
+        compare(sql.search(table, 10), before[table], 10)
         sql.churn(table, 2)
     sql = server.restart()
     sql.run(*map(conversion, SHAPES))
