@@ -20,6 +20,7 @@ from vector_support import (
 )
 from vector_writes import CASCADES, WRITES, check_around_moved_rows, make_family
 
+MANUAL = (Path(__file__).parents[3] / "docs/mariadb-server.md").read_text(encoding="utf-8")
 SHAPES = {
     "keyed": {},
     "by_name": {"keys": "PRIMARY KEY (name), UNIQUE (id)"},
@@ -338,9 +339,13 @@ def test_unmodified_server_refuses_our_index_in_innodb(server, count):
     sql.check_and_churn()
 
 
+def test_documented_example(sql):
+    [example] = re.findall(r"^CREATE TABLE items.*?(?=```)", MANUAL, re.DOTALL | re.MULTILINE)
+    assert [sql(statement) for statement in example.split(";")[:-1]][-1] == [(2,)]
+
+
 def test_documented_list_of_conversions(server):
-    manual = Path(__file__).parents[3] / "docs/mariadb-server.md"
-    [listing] = re.findall(r"^SELECT CONCAT.*?;$", manual.read_text(), re.DOTALL | re.MULTILINE)
+    [listing] = re.findall(r"^SELECT CONCAT.*?;$", MANUAL, re.DOTALL | re.MULTILINE)
     sql = server.restart(stock=True)
     make_tables(sql)
     sql.create("`odd``name`")

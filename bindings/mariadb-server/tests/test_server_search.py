@@ -161,9 +161,8 @@ def test_forms_of_statement(sql, engine, subtests):
 
 def test_rows_are_read_only_for_more_than_their_keys(sql):
     sql.create(keys="PRIMARY KEY (id, tag)")
-    sql(
-        "ALTER TABLE t MODIFY name VARBINARY(40), DROP PRIMARY KEY, ADD PRIMARY KEY (id, name(3), tag)"
-    )
+    sql("ALTER TABLE t MODIFY name VARBINARY(40)")
+    sql("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, name(3), tag)")
     for columns, reads in {"tag, id": 0, "name": 9, "id, v": 9, f"id, {DISTANCE}": 9}.items():
         statement = f"SELECT {columns} FROM t {{}} INDEX (v) ORDER BY {DISTANCE} LIMIT 9"
         exact = sql(statement.format("IGNORE"))
