@@ -277,8 +277,7 @@ static void an_overwritten_file_is_given_up_by_whichever_call_notices(void **sta
         uint64_t stamp = make_file();
         opening open = open_one(no_keeper);
         add_version(open.index, 2);
-        static const uint8_t zeros[1 << 16];
-        write_file(FILE_NAME, zeros, way % 2 * sizeof zeros);
+        require(truncate(FILE_NAME, 0) == 0 && truncate(FILE_NAME, way % 2 ? 1 << 20 : 0) == 0);
         hopvec_index *graph = versioned_hopvec(open.index);
         require_refusal(way / 2 ? versioned_check(open.index, hopvec_commit(graph, NULL, 0))
                                 : versioned_commit(open.index),
