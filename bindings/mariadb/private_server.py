@@ -35,6 +35,8 @@ class Server:
     With `base`, it runs the MariaDB installed in that folder. `program` is the server's name.
     """
 
+    read_timeout: float | None = None  # Of its connections, in seconds.
+
     def __init__(
         self,
         folder: Path,
@@ -124,6 +126,7 @@ class Server:
             autocommit=True,
             binary_prefix=True,
             ssl_disabled=True,
+            read_timeout=self.read_timeout,
         )
 
     def client_options(self, user: str = "root") -> list[str]:

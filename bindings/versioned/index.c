@@ -10,17 +10,19 @@ hopvec_index *versioned_hopvec(const versioned_index *index)
     return index->hopvec;
 }
 
-static bool is_overwritten(const versioned_index *index)
+/* An overwritten file is as good as corrupt. */
+static hopvec_status judge(const versioned_index *index, hopvec_status status)
 {
     hopvec_stats stats = HOPVEC_STATS_INIT;
-    return hopvec_get_stats(index->hopvec, &stats) == HOPVEC_OK && stats.file_overwritten;
+    bool overwritten = status == HOPVEC_IO &&
+                       hopvec_get_stats(index->hopvec, &stats) == HOPVEC_OK &&
+                       stats.file_overwritten;
+    return overwritten ? HOPVEC_CORRUPT : status;
 }
 
 hopvec_status versioned_check(versioned_index *index, hopvec_status status)
 {
-    versioned_pass_on(status);
-    if (status == HOPVEC_IO && is_overwritten(index))
-        status = HOPVEC_CORRUPT;
+    status = judge(index, versioned_pass_on(status));
     if (status == HOPVEC_CORRUPT) {
         versioned_log(index, "giving up the file", versioned_last_error());
         (void)versioned_give_up(index);
@@ -31,9 +33,7 @@ hopvec_status versioned_check(versioned_index *index, hopvec_status status)
 /* Other failures, such as a full disk, may pass. Until then the index works from its cache. */
 hopvec_status versioned_commit(versioned_index *index)
 {
-    hopvec_status status = versioned_save(index);
-    if (status == HOPVEC_IO && is_overwritten(index))
-        status = HOPVEC_CORRUPT;
+    hopvec_status status = judge(index, versioned_save(index));
     if (status == HOPVEC_CORRUPT ||
         (status != HOPVEC_OK && access(index->path, F_OK) != 0 && errno == ENOENT))
         (void)versioned_give_up(index);

@@ -9,13 +9,13 @@ import contextlib
 import itertools
 import os
 import random
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 from mariadb_support import blob, floats, vector
 from test_attached_random import FATES, mistreat
+from test_attached_random import Run as AttachedRun
 from vector_support import (
     CHANGED_SINCE_SNAPSHOT,
     DEADLOCK,
@@ -47,22 +47,12 @@ class GivenUp(Exception):
     """The server has ended the transaction, or it is best rolled back."""
 
 
-class Run:
-    """What the connections share."""
-
+class Run(AttachedRun):
     def __init__(self, server):
-        self.server = server
+        super().__init__(server)
         # No vector comes twice and a row's key only grows, so a row that two scans see was there
         # between them.
-        self.serials = itertools.count(1)
         self.keys = {table: [0] for table in TABLES}
-        self.met = collections.Counter()
-        self.mutex = threading.Lock()
-        self.ending = threading.Event()
-
-    def note(self, event, times=1):
-        with self.mutex:
-            self.met[event] += times
 
 
 class Session:

@@ -198,6 +198,8 @@ def search_statement(table="t", k=EVERY_ROW, where="TRUE", distance=DISTANCE, lo
 
 
 class VectorServer(Server):
+    read_timeout = PATIENCE_SECONDS
+
     def __init__(self, folder, template, listen):
         super().__init__(folder, listen=listen, base=PREFIX)
         self.template = template
@@ -226,17 +228,6 @@ class VectorServer(Server):
         self.kill() if crash else self.stop()
         self.start(options, stock=stock)
         return self.sql()
-
-    def connect(self, database=None, user="root"):
-        return pymysql.connect(
-            unix_socket=str(self.socket),
-            user=user,
-            database=database,
-            autocommit=True,
-            binary_prefix=True,
-            ssl_disabled=True,
-            read_timeout=PATIENCE_SECONDS,
-        )
 
     def sql(self):
         self.connections.append(connection := Sql(self))
