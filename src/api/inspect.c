@@ -68,7 +68,7 @@ hopvec_status hopvec_list_ids(hopvec_index *index, uint64_t *position, size_t ca
         HV_REQUIRE(ids);
     HV_TRY(hv_enter(index));
     hv_nodes *nodes = &index->graph.nodes;
-    for (; *position < HV_LOAD_RELAXED(&nodes->limit) && *found < capacity; ++*position)
+    for (; *position < hv_node_limit(nodes) && *found < capacity; ++*position)
         if (hv_owner(nodes, (uint32_t)*position) != HV_NONE)
             ids[(*found)++] = hv_id(nodes, (uint32_t)*position);
     hv_leave(index);

@@ -31,7 +31,7 @@ static hopvec_status digest_nodes(hopvec_index *index, uint64_t *digest)
     hv_operation op = hv_operation_on(graph, &index->memory);
     hv_record *record = (hv_record *)index->storage.buffer;
     *digest = HV_LOAD_RELAXED(&graph->entry);
-    for (uint32_t node = 0; node < HV_LOAD_RELAXED(&graph->nodes.limit); node++) {
+    for (uint32_t node = 0; node < hv_node_limit(&graph->nodes); node++) {
         if (hv_owner(&graph->nodes, node) != HV_NONE)
             *digest = hv_mix(*digest ^ hv_id(&graph->nodes, node));
         if (!hv_has_record(&graph->nodes, node))

@@ -90,7 +90,7 @@ hopvec_status hv_warm(hv_operation *op, const hv_progress *progress)
     uint64_t done = 0, total = (uint64_t)HV_LOAD_RELAXED(&nodes->live_records) +
                                HV_LOAD_RELAXED(&nodes->dead_records);
     for (unsigned level = HV_MAX_LEVEL + 1; level--;) {
-        for (uint32_t node = 0; node < HV_LOAD_RELAXED(&nodes->limit); node++) {
+        for (uint32_t node = 0; node < hv_node_limit(nodes); node++) {
             if (!hv_has_record(nodes, node) || hv_level(nodes, node) != level)
                 continue;
             if (!hv_pool_peek(pool, node) && !hv_pool_has_room(pool))
