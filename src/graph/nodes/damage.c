@@ -11,7 +11,7 @@ hopvec_status hv_find_adjoining(hv_graph *graph, uint32_t node, hv_direction dir
                                 uint32_t reach, uint32_t *found)
 {
     const hv_nodes *nodes = &graph->nodes;
-    uint64_t limit = HV_LOAD_RELAXED(&nodes->limit);
+    uint64_t limit = hv_node_limit(nodes);
     bool above = direction == HV_ABOVE;
     int level = (int)hv_level(nodes, node) + direction;
     *found = HV_NONE;
