@@ -240,6 +240,23 @@ HOPVEC_API hopvec_status hopvec_build(const char *path, const hopvec_options *op
 /* Returns true if `id` may be a result. In a batch with threads, they all call it. */
 typedef bool (*hopvec_filter_fn)(void *context, uint64_t id);
 
+/* Ids that are prepared once for any number of searches; an `allow` list is prepared by each call.
+ * A set never changes and belongs to no index, so any threads and indexes may share one. */
+typedef struct hopvec_id_set hopvec_id_set;
+
+/* The ids may come in any order and repeat. With a `count` of 0, `ids` may be NULL, and the set
+ * allows nothing. `allocator` is NULL for the C library's. */
+HOPVEC_API hopvec_status hopvec_id_set_create(const uint64_t *ids, size_t count,
+                                              const hopvec_allocator *allocator,
+                                              hopvec_id_set **set);
+
+/* Its distinct ids, and whether one is among them. NULL gives 0 and false. */
+HOPVEC_API uint64_t hopvec_id_set_count(const hopvec_id_set *set);
+HOPVEC_API bool hopvec_id_set_has(const hopvec_id_set *set, uint64_t id);
+
+/* No search or cursor may still use it. NULL is harmless. */
+HOPVEC_API void hopvec_id_set_free(hopvec_id_set *set);
+
 typedef struct hopvec_search_options {
     size_t struct_size;
     /* Effort: more is slower and more accurate. The default is HOPVEC_DEFAULT_EF, or k if that is
@@ -258,6 +275,10 @@ typedef struct hopvec_search_options {
     bool complete;
     bool has_radius; /* For cursors alone: end at distances above `radius`. */
     float radius;
+
+    /* In place of `allow`, and with the same results; both together are refused. It is not copied,
+     * so it must outlive the call or the cursor. */
+    const hopvec_id_set *allow_set;
 } hopvec_search_options;
 #define HOPVEC_SEARCH_OPTIONS_INIT HOPVEC_STRUCT_INIT(hopvec_search_options)
 
@@ -284,7 +305,7 @@ HOPVEC_API hopvec_status hopvec_search_radius(hopvec_index *index, const float *
 /* A cursor yields neighbours nearest first for as long as it is asked, each id at most once. It
  * holds no locks between calls and survives every change, rollback and compaction too: it skips
  * ids removed meanwhile, and may miss ids added or replaced. Its memory grows with the vectors it
- * has looked at. One thread at a time may use it; a filter callback must outlive it. */
+ * has looked at. One thread at a time may use it. Its `filter` and `allow_set` must outlive it. */
 typedef struct hopvec_cursor hopvec_cursor;
 
 HOPVEC_API hopvec_status hopvec_cursor_open(hopvec_index *index, const float *query, size_t dim,

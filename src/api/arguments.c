@@ -94,6 +94,8 @@ hopvec_status hv_read_search_options(const hopvec_search_options *given,
     if (options->allow_count && !options->allow)
         return HV_FAIL(HOPVEC_INVALID, "allow is NULL, but allow_count is %zu",
                        options->allow_count);
+    if (options->allow && options->allow_set)
+        return HV_FAIL(HOPVEC_INVALID, "allow and allow_set are both set; give only one");
     if (options->has_radius && isnan(options->radius))
         return HV_FAIL(HOPVEC_INVALID, "the radius is NaN");
     return HOPVEC_OK;

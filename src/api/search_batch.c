@@ -130,7 +130,8 @@ hopvec_status hopvec_search_batch(hopvec_index *index, const float *queries, siz
         return HOPVEC_OK;
     HV_REQUIRE(ids);
     /* A search that may scan takes long, and gains nothing from company. */
-    bool may_scan = rows.options.exact || rows.options.filter || rows.options.allow;
+    bool may_scan =
+        rows.options.exact || rows.options.filter || rows.options.allow || rows.options.allow_set;
     rows.run = may_scan ? 1 : hv_max(1, hv_min(MAX_RUN, count / job.threads));
     rows.lanes = hv_min(rows.run, LANES);
     hopvec_status status = hv_filter_init(&rows.filter, &rows.options, &allowed, &index->memory);

@@ -10,7 +10,7 @@ foreach(name guest fork)
                   LABELS api native)
 endforeach()
 hopvec_add_test(test_api_recall SOURCES test_recall.c LIBRARIES hopvec_corpus LABELS api)
-foreach(name build rounds)
+foreach(name build rounds id_set)
   hopvec_add_test(test_api_${name} SOURCES test_${name}.c LIBRARIES hopvec_corpus
                   LABELS api threads)
 endforeach()

@@ -7,6 +7,8 @@ hopvec_status hv_filter_init(hv_filter *filter, const hopvec_search_options *opt
                              hv_set *allowed, hv_memory *memory)
 {
     *filter = (hv_filter){.callback = options->filter, .context = options->filter_context};
+    if (options->allow_set)
+        filter->allowed = &options->allow_set->ids;
     if (!options->allow)
         return HOPVEC_OK;
     HV_TRY(hv_set_assign(allowed, memory, options->allow, options->allow_count));

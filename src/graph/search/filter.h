@@ -7,6 +7,12 @@
 #include "graph/nodes/operation.h"
 #include "graph/search/hit.h"
 
+/* Searches only read it. */
+struct hopvec_id_set {
+    hv_set ids;
+    hv_memory memory;
+};
+
 /* Each search has its own copy. Zeroed, it passes every id. */
 typedef struct hv_filter {
     hopvec_filter_fn callback; /* May be NULL. */
@@ -21,7 +27,7 @@ typedef struct hv_filter {
     double spent_before;
 } hv_filter;
 
-/* Fills `allowed` from the options' list, if they have one. */
+/* Fills `allowed` from the options' list, if they have one. Their prepared set is borrowed. */
 hopvec_status hv_filter_init(hv_filter *filter, const hopvec_search_options *options,
                              hv_set *allowed, hv_memory *memory);
 
