@@ -12,7 +12,7 @@ import argparse
 
 import python_docs
 from set_files import QUERY_COUNT, exit_if_made, shuffled
-from text_embedding import add_precision_option, embed_set
+from text_embedding import add_precision_option, embed_set, load_embedder
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 PASSAGE_COUNT = 30_000
@@ -27,7 +27,8 @@ def main() -> None:
     exit_if_made("chunks")
     text = python_docs.read(arguments.docs)
     queries = shuffled(text.headings, SEED)[:QUERY_COUNT]
-    embed_set("chunks", text.passages[:PASSAGE_COUNT], queries, MODEL, arguments.precision)
+    embed = load_embedder(MODEL, arguments.precision)
+    embed_set("chunks", text.passages[:PASSAGE_COUNT], queries, embed, arguments.precision)
 
 
 if __name__ == "__main__":

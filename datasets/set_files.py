@@ -62,3 +62,10 @@ def write_set(name: str, base: Vectors, queries: Vectors) -> None:
     for path, vectors in zip(paths(name), (base, queries), strict=True):
         write_fbin(path, vectors)
         print(f"wrote {path}: {vectors.shape[0]} x {vectors.shape[1]}", file=sys.stderr)
+
+
+def write_texts(name: str, base: list[str], queries: list[str]) -> None:
+    """Writes NAME-base.txt and NAME-query.txt, with a line for each vector."""
+    data_folder().mkdir(parents=True, exist_ok=True)
+    for path, texts in zip(paths(name), (base, queries), strict=True):
+        path.with_suffix(".txt").write_text("".join(f"{text}\n" for text in texts), "utf-8")

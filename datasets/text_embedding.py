@@ -7,7 +7,7 @@ import hashlib
 import shutil
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from set_files import Vectors, data_folder, read_fbin, write_fbin, write_set
 
 CHUNK_ROWS = 512
 BATCH_TOKENS = 1024
+ONNX_MAX_TOKENS = 256
 
 Embedder = Callable[[Sequence[str]], Vectors]
 
@@ -28,6 +29,17 @@ def add_precision_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def batches_of_one_length(tokens: Sequence[Sequence[int]]) -> Iterator[list[int]]:
+    """Yields each text's row once. No time goes on padding such a batch."""
+    rows_by_length: dict[int, list[int]] = {}
+    for row, ids in enumerate(tokens):
+        rows_by_length.setdefault(len(ids), []).append(row)
+    for length, rows in rows_by_length.items():
+        step = max(1, BATCH_TOKENS // length)
+        for start in range(0, len(rows), step):
+            yield rows[start : start + step]
+
+
 def load_embedder(name: str, precision: str) -> Embedder:
     """Returns the model as a function. Pooling and normalising are always in float32."""
     import torch
@@ -39,19 +51,43 @@ def load_embedder(name: str, precision: str) -> Embedder:
 
     def embed(texts: Sequence[str]) -> Vectors:
         tokens = tokenizer(list(texts), truncation=True, max_length=model.max_seq_length)
-        rows_by_length: dict[int, list[int]] = {}
-        for row, ids in enumerate(tokens["input_ids"]):
-            rows_by_length.setdefault(len(ids), []).append(row)
         vectors = np.empty((len(texts), encoder.config.hidden_size), dtype=np.float32)
-        # A batch holds texts of one length, so no time goes on padding.
-        for length, rows in rows_by_length.items():
-            step = max(1, BATCH_TOKENS // length)
-            for start in range(0, len(rows), step):
-                batch = rows[start : start + step]
-                batch_ids = torch.tensor([tokens["input_ids"][row] for row in batch])
-                with torch.inference_mode():
-                    pooled = encoder(input_ids=batch_ids).last_hidden_state.float().mean(dim=1)
-                    vectors[batch] = torch.nn.functional.normalize(pooled, dim=1).numpy()
+        for batch in batches_of_one_length(tokens["input_ids"]):
+            batch_ids = torch.tensor([tokens["input_ids"][row] for row in batch])
+            with torch.inference_mode():
+                pooled = encoder(input_ids=batch_ids).last_hidden_state.float().mean(dim=1)
+                vectors[batch] = torch.nn.functional.normalize(pooled, dim=1).numpy()
+        return vectors
+
+    return embed
+
+
+def load_onnx_embedder(name: str) -> Embedder:
+    """Returns a BERT model's ONNX export as a function, in float32. It needs no torch."""
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer, Truncation
+
+    settings = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
+    settings.padding = None
+    settings.truncation = Truncation(ONNX_MAX_TOKENS)
+    tokenizer = settings.compile()
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    encoder = onnxruntime.InferenceSession(hf_hub_download(name, "onnx/model.onnx"), options)
+
+    def embed(texts: Sequence[str]) -> Vectors:
+        tokens = [tokenizer.encode(text).ids for text in texts]
+        vectors = np.empty((len(texts), encoder.get_outputs()[0].shape[-1]), dtype=np.float32)
+        for batch in batches_of_one_length(tokens):
+            ids = np.array([tokens[row] for row in batch], dtype=np.int64)
+            inputs = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            pooled = encoder.run(None, inputs)[0].mean(axis=1)
+            vectors[batch] = pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
         return vectors
 
     return embed
@@ -76,8 +112,10 @@ def embed_resumably(texts: Sequence[str], chunks: Path, embed: Embedder) -> Vect
     return vectors
 
 
-def embed_set(name: str, base: list[str], queries: list[str], model: str, precision: str) -> None:
+def embed_set(
+    name: str, base: list[str], queries: list[str], embed: Embedder, precision: str
+) -> None:
     chunks = data_folder() / f"{name}-chunks-{precision}"
-    vectors = embed_resumably(base + queries, chunks, load_embedder(model, precision))
+    vectors = embed_resumably(base + queries, chunks, embed)
     write_set(name, vectors[: len(base)], vectors[len(base) :])
     shutil.rmtree(chunks)

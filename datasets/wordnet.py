@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from set_files import BASE_COUNT, QUERY_COUNT, exit_if_made, shuffled
-from text_embedding import add_precision_option, embed_set
+from text_embedding import add_precision_option, embed_set, load_embedder
 
 MODEL = "sentence-transformers/all-mpnet-base-v2"
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
@@ -32,21 +32,16 @@ def read_glosses(wordnet: Path) -> list[str]:
     return shuffled(glosses, SEED)
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=(__doc__ or "").partition("\n")[0])
+def add_gloss_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--count", type=int, default=BASE_COUNT, help="base vectors")
     parser.add_argument("--query-count", type=int, default=QUERY_COUNT, help="query vectors")
     parser.add_argument("--wordnet", type=Path, default=Path("/usr/share/wordnet"))
-    add_precision_option(parser)
-    arguments = parser.parse_args()
+
+
+def choose_glosses(arguments: argparse.Namespace) -> tuple[list[str], list[str]]:
+    """Returns the base's and the queries' glosses, or exits saying why it cannot."""
     if arguments.count < 1 or arguments.query_count < 1:
-        parser.error("--count and --query-count must be at least 1")
-    return arguments
-
-
-def main() -> None:
-    arguments = parse_arguments()
-    exit_if_made("wordnet")
+        sys.exit("--count and --query-count must be at least 1")
     try:
         glosses = read_glosses(arguments.wordnet)
     except OSError as error:
@@ -54,8 +49,18 @@ def main() -> None:
     total = arguments.count + arguments.query_count
     if total > len(glosses):
         sys.exit(f"{total} vectors were asked for, but there are {len(glosses)} distinct glosses")
-    base, queries = glosses[: arguments.count], glosses[arguments.count : total]
-    embed_set("wordnet", base, queries, MODEL, arguments.precision)
+    return glosses[: arguments.count], glosses[arguments.count : total]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=(__doc__ or "").partition("\n")[0])
+    add_gloss_options(parser)
+    add_precision_option(parser)
+    arguments = parser.parse_args()
+    exit_if_made("wordnet")
+    base, queries = choose_glosses(arguments)
+    embed = load_embedder(MODEL, arguments.precision)
+    embed_set("wordnet", base, queries, embed, arguments.precision)
 
 
 if __name__ == "__main__":

@@ -120,7 +120,7 @@ def test_chunks_keep_their_order_and_are_made_once(scripts, monkeypatch, tmp_pat
     def count_words(texts):
         return np.array([[len(text.split())] for text in texts], dtype=np.float32)
 
-    monkeypatch.setattr(scripts.text_embedding, "load_embedder", lambda *_: count_words)
+    monkeypatch.setattr(scripts.chunks, "load_embedder", lambda *_: count_words)
     monkeypatch.setattr(sys, "argv", ["chunks.py", f"--docs={tmp_path}"])
     scripts.chunks.main()
     base, queries = map(scripts.set_files.read_fbin, scripts.set_files.paths("chunks"))
@@ -129,3 +129,23 @@ def test_chunks_keep_their_order_and_are_made_once(scripts, monkeypatch, tmp_pat
     with pytest.raises(SystemExit) as stopped:
         scripts.chunks.main()
     assert stopped.value.code == 0
+
+
+def test_a_batch_has_one_length_and_each_text_is_in_one(scripts, monkeypatch):
+    monkeypatch.setattr(scripts.text_embedding, "BATCH_TOKENS", 6)
+    tokens = [[0] * length for length in (3, 2, 3, 7, 3, 2)]
+    batches = list(scripts.text_embedding.batches_of_one_length(tokens))
+    assert batches == [[0, 2], [4], [1, 5], [3]]
+
+
+def test_each_gloss_is_written_beside_its_vector(scripts, monkeypatch, tmp_path):
+    for part in scripts.wordnet.PARTS_OF_SPEECH:
+        (tmp_path / f"data.{part}").write_text("\n".join(f"0 n | {7**n}" for n in range(8)))
+    monkeypatch.setattr(scripts.glosses, "load_onnx_embedder", lambda _: embed)
+    options = [f"--wordnet={tmp_path}", "--count=5", "--query-count=2"]
+    monkeypatch.setattr(sys, "argv", ["glosses.py", *options])
+    scripts.glosses.main()
+    for path, count in zip(scripts.set_files.paths("glosses"), (5, 2), strict=True):
+        texts = path.with_suffix(".txt").read_text().splitlines()
+        assert len(texts) == count
+        np.testing.assert_array_equal(scripts.set_files.read_fbin(path), embed(texts))
