@@ -1,4 +1,9 @@
-"""Approximate nearest-neighbour search in an updatable HNSW graph. Start with Index."""
+"""Approximate nearest-neighbour search in an updatable HNSW graph.
+
+Start with Collection for documents, or with Index for vectors alone.
+"""
+
+from typing import TYPE_CHECKING
 
 from ._core import version as _version
 from .building import build
@@ -23,9 +28,23 @@ from .errors import (
     UncommittedWarning,
     UnsupportedError,
 )
+from .id_set import IdSet
 from .index import Index, kernels
 from .recovery import Salvage, salvage
 from .stats import Stats
+
+if TYPE_CHECKING:
+    from .collection import Collection, Document, Hit
+else:
+
+    def __getattr__(name: str) -> type:
+        """On first use, so that Index works in a Python that was built without sqlite3."""
+        if name not in ("Collection", "Document", "Hit"):
+            raise AttributeError(f"module 'hopvec' has no attribute {name!r}")
+        from . import collection
+
+        return getattr(collection, name)
+
 
 __version__ = _version
 
@@ -34,12 +53,16 @@ __all__ = [
     "Cache",
     "CacheStats",
     "ClosedError",
+    "Collection",
     "CorruptError",
     "Cursor",
     "Damage",
+    "Document",
     "Error",
     "ExistsError",
     "FullError",
+    "Hit",
+    "IdSet",
     "Index",
     "InvalidError",
     "MissingFileError",

@@ -12,13 +12,15 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._core import IdSetHandle
 from .errors import InvalidError
 
 Ids: TypeAlias = NDArray[np.uint64]
 Floats: TypeAlias = NDArray[np.float32]
 IdsLike: TypeAlias = ArrayLike | Iterable[SupportsIndex]
+Allow: TypeAlias = IdsLike | IdSetHandle
 Filter: TypeAlias = Callable[[int], object]
-Request: TypeAlias = tuple[int, bool, Ids | None, Filter | None, float | None]
+Request: TypeAlias = tuple[int, bool, Ids | IdSetHandle | None, Filter | None, float | None]
 Metric: TypeAlias = Literal["l2", "cosine", "ip"]
 VectorType: TypeAlias = Literal["f32", "f16", "i8"]
 Pages: TypeAlias = Literal["auto", "require", "off"]
@@ -139,10 +141,11 @@ def to_query(values: ArrayLike) -> Floats:
 def to_request(
     ef: int | None,
     exact: bool,
-    allow: IdsLike | None,
+    allow: Allow | None,
     filter: Filter | None,
     radius: float | None = None,
 ) -> Request:
     if filter is not None and not callable(filter):
         raise TypeError("filter must be a function of an id; for a collection of ids, use allow")
-    return option("ef", ef), exact, None if allow is None else to_ids(allow), filter, radius
+    allowed = allow if allow is None or isinstance(allow, IdSetHandle) else to_ids(allow)
+    return option("ef", ef), exact, allowed, filter, radius

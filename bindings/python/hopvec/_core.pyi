@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from typing_extensions import Self
 
-from ._convert import Filter, Floats, Ids, IdsLike, Request
+from ._convert import Allow, Filter, Floats, Ids, Request
 from ._progress import Report
 
 version: str
@@ -25,6 +26,16 @@ def salvage(
     /,
 ) -> tuple[int, int]: ...
 
+class IdSetHandle:
+    def __new__(cls, ids: Ids, /) -> Self: ...
+    def __len__(self) -> int: ...
+    def _has(self, id: int, /) -> bool: ...
+
+class Predicate:
+    def __new__(cls, tree: tuple[Any, ...], /) -> Self: ...
+    def __call__(self, id: int, /) -> bool: ...
+    def keep(self, ids: Ids, kept: Ids, /) -> int: ...
+
 class CursorHandle:
     def next_into(
         self, filter: Filter | None, ids: Ids | array[int], distances: Floats | array[float], /
@@ -42,7 +53,7 @@ class Handle:
         query: ArrayLike,
         k: int = 10,
         ef: int | None = None,
-        allow: IdsLike | None = None,
+        allow: Allow | None = None,
         *,
         filter: Filter | None = None,
         exact: bool = False,

@@ -1,6 +1,8 @@
 /* The bracket around a library call, its callbacks into Python, and its errors. */
 #include "call.h"
 
+#include "predicate.h"
+
 #include <time.h>
 
 #define POLL_SECONDS 0.1
@@ -179,10 +181,11 @@ bool call_filter(void *context, uint64_t id)
     library_call *call = context;
     if (atomic_load_explicit(&call->stopped, memory_order_relaxed))
         return false;
-    if (call->filter)
+    if (call->filter && !Py_IS_TYPE(call->filter, &predicate_type))
         return run_python(call, call->filter, "(K)", (unsigned long long)id);
     if (pthread_equal(call->thread, pthread_self()) &&
-        ++call->filtered % IDS_BETWEEN_CLOCK_READS == 0 && is_due(&call->next_filter_poll))
-        return run_python(call, NULL, NULL);
-    return true;
+        ++call->filtered % IDS_BETWEEN_CLOCK_READS == 0 && is_due(&call->next_filter_poll) &&
+        !run_python(call, NULL, NULL))
+        return false;
+    return !call->filter || predicate_holds(call->filter, id);
 }

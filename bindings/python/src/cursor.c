@@ -6,6 +6,7 @@
 typedef struct cursor_object {
     PyObject ob_base;
     handle_object *handle;
+    PyObject *allow; /* The IdSet that the library's cursor borrows, or NULL. */
     listed_cursor entry;
     library_call call; /* The filter's context, at one address for the cursor's life. */
 } cursor_object;
@@ -40,6 +41,7 @@ PyObject *handle_open_cursor(handle_object *self, PyObject *args)
     cursor_object *cursor = (cursor_object *)PyType_GenericAlloc(&cursor_type, 0);
     if (cursor) {
         cursor->handle = (handle_object *)Py_NewRef((PyObject *)self);
+        cursor->allow = request.options.allow_set ? Py_NewRef(request.allow) : NULL;
         if (!open_cursor(cursor, &request, &query))
             Py_CLEAR(cursor);
     }
@@ -100,6 +102,7 @@ static void cursor_dealloc(PyObject *object)
 {
     cursor_object *self = (cursor_object *)object;
     close_cursor(self->handle, &self->entry);
+    Py_XDECREF(self->allow);
     Py_DECREF(self->handle);
     Py_TYPE(object)->tp_free(object);
 }

@@ -3,6 +3,8 @@
 #include "call.h"
 #include "cursor.h"
 #include "handle_type.h"
+#include "id_set.h"
+#include "predicate.h"
 #include "search.h"
 
 static void release_cache(PyObject *capsule)
@@ -119,6 +121,8 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = search_init() ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddType(module, &handle_type) != 0 ||
                    PyModule_AddType(module, &cursor_type) != 0 ||
+                   PyModule_AddType(module, &id_set_type) != 0 ||
+                   PyModule_AddType(module, &predicate_type) != 0 ||
                    PyModule_AddStringConstant(module, "version", hopvec_version()) != 0))
         Py_CLEAR(module);
     return module;

@@ -2,6 +2,8 @@
  * other call to Index._search_general(), which comes back through _search_into(). */
 #include "search.h"
 
+#include "id_set.h"
+
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <math.h>
 #include <numpy/arrayobject.h>
@@ -141,8 +143,11 @@ int parse_request(PyObject *tuple, void *address)
     const char *allow = NULL;
     Py_ssize_t allow_bytes = 0;
     PyObject *radius = NULL;
-    if (!PyArg_ParseTuple(tuple, "Ipz#OO", &options->ef, &exact, &allow, &allow_bytes,
-                          &request->filter, &radius))
+    if (!PyArg_ParseTuple(tuple, "IpOOO", &options->ef, &exact, &request->allow, &request->filter,
+                          &radius))
+        return 0;
+    options->allow_set = id_set_of(request->allow);
+    if (!options->allow_set && !PyArg_Parse(request->allow, "z#", &allow, &allow_bytes))
         return 0;
     options->exact = exact;
     options->allow_count = (size_t)allow_bytes / sizeof(uint64_t);

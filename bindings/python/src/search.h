@@ -7,6 +7,7 @@
 /* What every kind of search takes: the tuple (ef, exact, allow, filter, radius). */
 typedef struct search_request {
     hopvec_search_options options;
+    PyObject *allow; /* None, an IdSet, or a C array of ids. */
     PyObject *filter;
 } search_request;
 

@@ -162,8 +162,8 @@ def test_persistence_and_readers(tmp_path):
         assert contents(reader) == {"007": "3"}
         with pytest.raises(hopvec.ReadOnlyError):
             reader.delete(["007"])
-        with pytest.raises(hopvec.BusyError):
-            make(path)
+        with make(path) as again:
+            assert contents(again) == {"007": "3"}
     with pytest.raises(hopvec.ClosedError):
         contents(writer)
     with pytest.raises(hopvec.InvalidError, match="cosine"):

@@ -1,0 +1,68 @@
+/* A set is filled as it is made and never changes, so searches read it without the GIL. */
+#include "id_set.h"
+
+#include "call.h"
+
+typedef struct id_set_object {
+    PyObject ob_base;
+    hopvec_id_set *set;
+} id_set_object;
+
+const hopvec_id_set *id_set_of(PyObject *object)
+{
+    return PyObject_TypeCheck(object, &id_set_type) ? ((id_set_object *)object)->set : NULL;
+}
+
+/* IdSetHandle(ids), of a C array. */
+static PyObject *id_set_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+{
+    Py_buffer ids;
+    if (!PyArg_ParseTuple(args, "y*", &ids))
+        return NULL;
+    id_set_object *self = (id_set_object *)type->tp_alloc(type, 0);
+    if (self) {
+        hopvec_status status =
+            hopvec_id_set_create(ids.buf, (size_t)ids.len / sizeof(uint64_t), NULL, &self->set);
+        if (status != HOPVEC_OK) {
+            raise_status(status);
+            Py_CLEAR(self);
+        }
+    }
+    PyBuffer_Release(&ids);
+    return (PyObject *)self;
+}
+
+static void id_set_dealloc(PyObject *object)
+{
+    hopvec_id_set_free(((id_set_object *)object)->set);
+    Py_TYPE(object)->tp_free(object);
+}
+
+static Py_ssize_t id_set_length(PyObject *object)
+{
+    return (Py_ssize_t)hopvec_id_set_count(id_set_of(object));
+}
+
+static PyObject *id_set_has(PyObject *object, PyObject *number)
+{
+    uint64_t id = PyLong_AsUnsignedLongLong(number);
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(hopvec_id_set_has(id_set_of(object), id));
+}
+
+static PyMethodDef id_set_methods[] = {
+    {"_has", id_set_has, METH_O, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PySequenceMethods id_set_sequence = {.sq_length = id_set_length};
+
+PyTypeObject id_set_type = {
+    PyVarObject_HEAD_INIT(NULL, 0) /* The macro ends in a comma. */
+        .tp_name = "hopvec._core.IdSetHandle",
+    .tp_basicsize = sizeof(id_set_object),
+    .tp_new = id_set_new,
+    .tp_dealloc = id_set_dealloc,
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_methods = id_set_methods,
+    .tp_as_sequence = &id_set_sequence,
+};
