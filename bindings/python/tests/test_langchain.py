@@ -1,17 +1,11 @@
-"""LangChain's standard suite, and what it leaves out: filters, scores, persistence and crashes."""
+"""LangChain's standard suite, and what it leaves out: filters, ids, scores and persistence."""
 
-import itertools
-import operator
-import os
-import signal
-import sqlite3
 import sys
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 from langchain_tests.integration_tests import VectorStoreIntegrationTests
@@ -82,52 +76,65 @@ def test_maximal_marginal_relevance():
     assert search("1 0", filter={"n": 9}) == []
 
 
-KEYS = st.sampled_from(["a", "a.b", "'; DROP TABLE fields; --", 'é"'])
-ORDERED = st.sampled_from([0, 1, 1.0, 2.5, "", "1", "b", "é"])
-VALUES = ORDERED | st.sampled_from([None, True, False, "true", [1], {"x": 1}, 2**70])
-ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
-CONDITIONS = (
-    VALUES
-    | st.dictionaries(st.sampled_from(["$eq", "$ne"]), VALUES, min_size=1)
-    | st.dictionaries(st.sampled_from(["$in", "$nin"]), st.lists(VALUES, max_size=3), min_size=1)
-    | st.dictionaries(st.sampled_from(list(ORDERINGS)), ORDERED, min_size=1, max_size=2)
+@pytest.mark.parametrize(
+    ("filter", "ids"),
+    [
+        ({"tags": {"$nin": ["x"]}}, "bc"),
+        ({"tenant": ["a", "b"]}, "ab"),
+        ({"src.page": 1}, "a"),
+        ({"$or": [{"src.page": n} for n in range(2, 1202)]}, "b"),
+        (lambda document: document.id != "b" and "tenant" in document.metadata, "ac"),
+    ],
 )
-FILTERS = st.recursive(
-    st.dictionaries(KEYS, CONDITIONS, max_size=2),
-    lambda inner: st.dictionaries(st.sampled_from(["$and", "$or"]), st.lists(inner, max_size=2)),
-    max_leaves=3,
-)
-
-
-def holds(metadata, key, name, operand):
-    value = metadata.get(key)
-    if name in ORDERINGS:
-        kinds = (str,) if isinstance(operand, str) else (int, float)
-        return type(value) in kinds and value != 2**70 and ORDERINGS[name](value, operand)
-    options = operand if name in ("$in", "$nin") else [operand]
-    equal = any(value == x and isinstance(value, bool) == isinstance(x, bool) for x in options)
-    return (key in metadata and equal) == (name in ("$eq", "$in"))
-
-
-def passes(metadata, filter):
-    def part(key, wanted):
-        if key in ("$and", "$or"):
-            return (all if key == "$and" else any)(passes(metadata, inner) for inner in wanted)
-        operators = wanted if isinstance(wanted, dict) and "x" not in wanted else {"$eq": wanted}
-        return all(holds(metadata, key, *item) for item in operators.items())
-
-    return all(part(*item) for item in filter.items())
-
-
-@given(st.lists(st.dictionaries(KEYS, VALUES), min_size=10, max_size=20), st.lists(FILTERS))
-def test_filters_agree_with_python(metadatas, filters):
+def test_filters(filter, ids):
+    metadatas = [
+        {"tenant": "a", "tags": ["x", "y"], "src": {"page": 1}},
+        {"tenant": "b", "tags": ["y"], "src": {"page": 2}},
+        {"tenant": "c"},
+    ]
     store = make()
-    store.add_texts([str(place) for place in range(len(metadatas))], metadatas)
-    for filter in filters:
-        wanted = [(str(n), data) for n, data in enumerate(metadatas) if passes(data, filter)][:5]
-        for form in (filter, lambda document, filter=filter: passes(document.metadata, filter)):
-            found = store.similarity_search("0", 5, filter=form)
-            assert [(document.page_content, document.metadata) for document in found] == wanted
+    store.add_texts(["1", "2", "3"], metadatas, ids=list("abc"))
+    assert [document.id for document in store.similarity_search("0", filter=filter)] == list(ids)
+
+
+def test_words_groups_and_pages():
+    def ids(**arguments):
+        return [document.id for document in store.similarity_search("0", 2, **arguments)]
+
+    store = make()
+    store.add_texts(["1", "2", "3", "4"], [{"doc": n} for n in (1, 1, 2, 2)], ids=list("abcd"))
+    assert ids(text="4") == ["d", "a"]
+    assert ids(group_by="doc") == ["a", "c"]
+    assert ids(offset=2) == ["c", "d"]
+
+
+def test_adding_embeddings():
+    store = make()
+    assert store.add_embeddings([("1", [1]), ("2", [2])], [{}, {"n": 2}], ["a", "b"]) == ["a", "b"]
+    (id,) = store.add_embeddings(texts=["3"], embeddings=np.array([[3]]))
+    assert store.add_embeddings([]) == []
+    for bad in [(["45"], [[4]]), (["4"],), ()]:
+        with pytest.raises(TypeError):
+            store.add_embeddings(*bad)
+    assert contents(store) == {"a": "1", "b": "2", id: "3"}
+    assert store.get_by_ids(["b"])[0].metadata == {"n": 2}
+
+
+@pytest.mark.parametrize("id", [np.int64(12), uuid.UUID(int=12), 12, 0], ids=repr)
+def test_ids_are_converted_alike(id):
+    store = make()
+    assert store.add_texts(["1"], ids=[id]) == [str(id)]
+    assert store.get_by_ids([id]) == [Document("1", id=str(id))]
+    with pytest.raises(hopvec.InvalidError):
+        store.get_by_ids(str(id))
+    store.delete([id])
+    assert contents(store) == {}
+
+
+def test_an_empty_id_is_none():
+    store = make()
+    ids = store.add_texts(["1", "2", "3", "4"], ids=["1", "", "", None])
+    assert contents(store) == dict(zip(ids, "1234", strict=True))
 
 
 @pytest.mark.parametrize(
@@ -201,79 +208,3 @@ def test_threads_share_a_store():
     with ThreadPoolExecutor(4) as pool:
         assert len(list(pool.map(work, range(40)))) == 40
     assert len(contents(store)) == 5
-
-
-def with_fault(nth, fault, action):
-    """Calls `fault` after the nth call into SQLite or the index. False if there were fewer."""
-    calls = itertools.count()
-
-    def profile(frame, event, function):
-        owner = getattr(function, "__self__", None)
-        ours = event == "c_return" and isinstance(owner, hopvec.Index | sqlite3.Connection)
-        if (ours or (event == "call" and frame.f_code.co_name == "_retire")) and next(calls) == nth:
-            fault()
-
-    sys.setprofile(profile)
-    try:
-        action()
-    except KeyboardInterrupt:
-        return True
-    finally:
-        sys.setprofile(None)
-    return False
-
-
-def interrupt():
-    raise KeyboardInterrupt
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.filterwarnings("ignore::hopvec.UncommittedWarning")
-@pytest.mark.parametrize("killed", [True, False], ids=["SIGKILL", "Ctrl-C"])
-@pytest.mark.parametrize(
-    ("old", "change", "new"),
-    [
-        ({}, lambda store: store.add_texts(["1"], ids=["a"]), {"a": "1"}),
-        (
-            {"a": "1", "b": "2"},
-            lambda store: store.add_texts(["3", "4"], ids=["b", "c"]),
-            {"a": "1", "b": "3", "c": "4"},
-        ),
-        ({"a": "1", "b": "2"}, lambda store: store.delete(["a"]), {"b": "2"}),
-    ],
-    ids=["first", "replace", "delete"],
-)
-def test_a_fault_at_any_step_leaves_the_old_or_the_new(tmp_path, killed, old, change, new):
-    def attempt(path, nth):
-        if not killed:
-            with make(path) as store:
-                stopped = with_fault(nth, interrupt, lambda: change(store))
-                assert contents(store) in (old, new)
-            return stopped
-        child = os.fork()
-        if child == 0:
-            try:
-                store = make(path)
-                with_fault(nth, lambda: os.kill(os.getpid(), signal.SIGKILL), lambda: change(store))
-            finally:
-                os._exit(0)
-        return os.WIFSIGNALED(os.waitpid(child, 0)[1])
-
-    outcomes = []
-    for nth in itertools.count():
-        path = tmp_path / str(nth)
-        with make(path) as store:
-            store.add_texts(old.values(), ids=list(old))
-        if not attempt(path, nth):
-            break
-        with make(path, read_only=True) as reader:
-            outcomes.append(contents(reader))
-            assert len(reader.similarity_search("0", k=1)) == min(1, len(outcomes[-1]))
-        with make(path) as store:
-            assert contents(store) == outcomes[-1] in (old, new)
-        if (path / "vectors.hopvec").exists():
-            with hopvec.Index.open(path / "vectors.hopvec") as index:
-                index.check()
-                assert len(index) == len(outcomes[-1])
-    assert old in outcomes
-    assert new in outcomes

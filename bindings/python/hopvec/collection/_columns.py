@@ -19,7 +19,7 @@ from .._convert import Ids
 from ..id_set import IdSet
 from ._fields import Value
 from ._filters import Cut, Span
-from ._tables import NO_NUMBERS, State, Tables
+from ._tables import State, Tables
 
 Places: TypeAlias = NDArray[np.uint32]
 Test: TypeAlias = tuple[Any, ...]  # A tree for _core.Predicate; its C source has the forms.
@@ -40,7 +40,7 @@ class Matches(NamedTuple):
 
     test: Test
     most: int  # No fewer than their number, and the same whichever columns are in memory.
-    candidates: Callable[[], Ids]  # Lists them, maybe with others and with repeats.
+    candidates: Callable[[], Ids]  # Lists them, maybe with repeats and with other documents.
 
 
 def listed(numbers: Ids) -> Matches:
@@ -140,8 +140,11 @@ class Column:
             count -= int((before[1::2] - before[::2]).sum())
 
         def candidates() -> Ids:
-            parts = [self.numbers.take(self.entries[start:end]) for start, end in ranges]
-            return parts[0] if len(parts) == 1 else np.concatenate([NO_NUMBERS, *parts])
+            parts = [self.entries[start:end] for start, end in ranges]
+            entries = parts[0] if len(parts) == 1 else np.concatenate([self.entries[:0], *parts])
+            if len(entries) > count:
+                entries = entries[self.places.take(entries) != ENDED]
+            return self.numbers.take(entries)
 
         return Matches((*self._test, bounds), count, candidates)
 

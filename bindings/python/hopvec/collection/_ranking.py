@@ -138,4 +138,4 @@ def _search(
     numbers, distances = np.empty((1, count), np.uint64), np.empty((1, count), np.float32)
     found = np.zeros(1, np.uintp)
     index._search_into((ef, exact, allow, filter, None), query, numbers, distances, found, 1, None)
-    return list(zip(distances[0, : found[0]].tolist(), numbers[0].tolist(), strict=False))
+    return sorted(zip(distances[0, : found[0]].tolist(), numbers[0].tolist(), strict=False))

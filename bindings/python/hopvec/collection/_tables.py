@@ -24,6 +24,7 @@ Item = TypeVar("Item")
 VERSION = 2  # The user_version. Release 1.0.0 left it at 0.
 KEPT_REVISIONS = 1000  # Columns in memory that are further behind are loaded anew.
 MOST_PARAMETERS = 500
+SECONDS_FOR_LOCKS = 60
 FIRST_TOKEN = bytes(16)
 NO_NUMBERS: Ids = np.empty(0, np.uint64)
 
@@ -87,7 +88,7 @@ class Tables:
         """A `path` that is a string is one of SQLite's names for a private database."""
         name = f"{path.as_uri()}?mode={mode}" if isinstance(path, Path) else path
         self.connection = sqlite3.connect(
-            name, uri=True, timeout=60, isolation_level=None, check_same_thread=False
+            name, uri=True, timeout=SECONDS_FOR_LOCKS, isolation_level=None, check_same_thread=False
         )
         self.execute = self.connection.execute
 
@@ -101,6 +102,14 @@ class Tables:
     def end(self) -> None:
         """Discards whatever was not committed."""
         self.connection.rollback()
+
+    def empty_log(self, seconds: float) -> None:
+        """Moves the write-ahead log into the database, unless readers need it for longer."""
+        try:
+            self.value(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+            self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.value(f"PRAGMA busy_timeout = {SECONDS_FOR_LOCKS * 1000}")
 
     def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         """Of a query with at most one row; None without."""

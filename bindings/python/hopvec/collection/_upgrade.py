@@ -5,22 +5,30 @@ from __future__ import annotations
 from ..errors import CorruptError
 from ._tables import FIRST_TOKEN, Row, Tables
 
+RELEASED_TABLES = {"documents", "fields", "sqlite_sequence"}
+RELEASED_COLUMNS = ["number", "id", "text", "metadata"]
 ROWS_AT_A_TIME = 10_000
+
+
+def is_released(tables: Tables) -> bool:
+    """Of a database that is not current: False if it is empty. Any other is refused."""
+    sql = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    names = {name for (name,) in tables.execute(sql).fetchall()}
+    columns = [row[1] for row in tables.execute("PRAGMA table_info(documents)").fetchall()]
+    if names and (names - RELEASED_TABLES or columns != RELEASED_COLUMNS):
+        raise CorruptError("documents.sqlite holds another program's tables")
+    return bool(names)
 
 
 def make_current(tables: Tables) -> None:
     """In one transaction. Documents keep their numbers, so the index stays as it is."""
     tables.begin("BEGIN IMMEDIATE")
-    names = {
-        name for (name,) in tables.execute("SELECT name FROM sqlite_master WHERE type='table'")
-    }
-    if names - {"documents", "fields", "sqlite_sequence"}:
-        raise CorruptError("documents.sqlite holds another program's tables")
+    released = is_released(tables)
     tables.execute("DROP TABLE IF EXISTS fields")
-    if "documents" in names:
+    if released:
         tables.execute("ALTER TABLE documents RENAME TO released")
     tables.create()
-    count, top = _move_documents(tables) if "documents" in names else (0, 0)
+    count, top = _move_documents(tables) if released else (0, 0)
     tables.put_state(0, FIRST_TOKEN, count, top)
     tables.connection.commit()
 

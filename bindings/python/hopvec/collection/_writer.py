@@ -12,9 +12,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-
-from .._convert import Floats, Ids
+from .._convert import Floats
 from .._progress import Progress
 from ..errors import (
     BusyError,
@@ -32,7 +30,7 @@ from ._reader import Reader
 from ._settings import Settings
 from ._store import Result, Snapshot, Store, serves, spare_numbers
 from ._tables import FIRST_TOKEN, Row, State, Tables, to_error
-from ._upgrade import make_current
+from ._upgrade import is_released, make_current
 
 PRAGMAS = [
     "journal_mode = WAL",  # Readers and the writer never wait for each other.
@@ -41,6 +39,7 @@ PRAGMAS = [
     "cache_size = -32768",  # In KiB. A large add inserts all over the indexes.
 ]
 SECONDS_BETWEEN_TRIES = 0.02
+SECONDS_FOR_READERS = 0.1  # If they take longer, later writes shrink the log.
 
 _by_folder: weakref.WeakValueDictionary[Path, Writer] = weakref.WeakValueDictionary()
 
@@ -116,6 +115,8 @@ class Writer(Store):
             return self._writable, self._tables
         writable = self._writable = Tables(Path(self._documents) if self.folder else ":memory:")
         is_current = writable.is_current()
+        if not is_current:
+            is_released(writable)  # Before anything is changed.
         for pragma in PRAGMAS:
             writable.execute(f"PRAGMA {pragma}").fetchall()
         if not is_current:
@@ -131,8 +132,7 @@ class Writer(Store):
         if writable:
             if self.folder and self.is_in_place():
                 with suppress(sqlite3.Error):  # The log is durable as it is.
-                    writable.execute("PRAGMA busy_timeout = 0")
-                    writable.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+                    writable.empty_log(0)
             writable.close()
         if tables:
             tables.close()
@@ -272,7 +272,7 @@ class Writer(Store):
         self,
         tables: Tables,
         removed: Sequence[int],
-        rows: Sequence[Row] = (),
+        given: Sequence[Row] = (),
         vectors: Floats | None = None,
         threads: int = 1,
         progress: Progress = False,
@@ -281,22 +281,23 @@ class Writer(Store):
         with self._excluding_searches_in_memory():
             state, stored = tables.state(), tables.settings()
         token, revision = os.urandom(len(FIRST_TOKEN)), state.revision + 1
-        numbers = range(state.top + 1, state.top + 1 + len(rows))
+        rows = {row.id: row for row in given}
+        numbers = {id: number for number, id in enumerate(rows, state.top + 1)}
         try:
             self._is_tidy = False
             if vectors is not None:
                 if self._index is None:
                     path = self.folder and self.folder / VECTORS
                     self._index = self.settings.create(path, vectors.shape[1], stored)
-                self._index.add(_array(numbers), vectors, threads, progress)
+                self._index.add([numbers[row.id] for row in given], vectors, threads, progress)
             index = self._index
             assert index is not None
             index.commit(state.token + token)
             with self._transaction(tables):
                 tables.delete(revision, removed)
-                tables.insert(revision, numbers, rows)
+                tables.insert(revision, [*numbers.values()], [*rows.values()])
                 count = state.count + len(rows) - len(removed)
-                tables.put_state(revision, token, count, numbers.stop - 1)
+                tables.put_state(revision, token, count, state.top + len(rows))
         except BaseException:
             with suppress(Error, sqlite3.Error, OSError):  # Then the next write tidies.
                 if self.is_in_place():
@@ -329,8 +330,4 @@ class Writer(Store):
                 tables.forget_before(tables.state().revision)
             with self._excluding_searches_in_memory():
                 tables.execute("VACUUM")
-                tables.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-
-
-def _array(numbers: range) -> Ids:
-    return np.arange(numbers.start, numbers.stop, dtype=np.uint64)
+                tables.empty_log(SECONDS_FOR_READERS)

@@ -118,16 +118,10 @@ class Collection:
         matrix = _to_matrix(vectors, len(names))
         jsons = _to_jsons(_arguments.to_metadatas(metadatas, len(names)))
         rows = list(map(Row, names, jsons, _arguments.to_texts(texts, len(names))))
-        last = {name: place for place, name in enumerate(names)}
-        if len(last) < len(rows):
-            kept = sorted(last.values())
-            rows, matrix = [rows[place] for place in kept], matrix[kept]
         with writer.writing() as tables:
             if rows:
-                replaced = self._read(lambda now: now.tables.numbers_by_id(list(last)))
-                writer.change(
-                    tables, sorted(replaced.values()), rows, matrix, self._threads, progress
-                )
+                replaced = sorted(self._read(lambda now: now.tables.numbers_by_id(names)).values())
+                writer.change(tables, replaced, rows, matrix, self._threads, progress)
 
     def delete(self, ids: Iterable[Id] | None = None, where: Where | None = None) -> int:
         """Deletes the documents that have one of `ids` and pass `where`, and returns their number.
