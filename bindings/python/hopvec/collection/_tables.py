@@ -1,4 +1,4 @@
-"""The tables of documents.sqlite. docs/format.md describes them.
+"""The tables of documents.sqlite. docs/collection.md describes them.
 
 A document's *number* is its vector's id in the index. Replacing it gives it a new one. Each write
 makes a new *revision* of the collection.
