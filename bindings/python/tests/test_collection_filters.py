@@ -185,6 +185,17 @@ def test_filters_agree_with_the_model(tmp_path, monkeypatch, way, seed):
     assert matched > 100
 
 
+def test_a_column_whose_cuts_were_sought_between_deletions(monkeypatch):
+    monkeypatch.setattr(_columns, "SEEK_COST", 0)
+    monkeypatch.setattr(_columns, "RECENT_DOCUMENT_COST", 0)
+    docs = holding({"a": 1}, {"a": 2}, {"a": 2}, {"a": 2})
+    docs.warm(["a"])
+    for id, seeking in [(0, {"$gte": 2}), (1, {"$gte": 1}), (2, {"$gt": 1})]:
+        docs.delete([id])
+        assert docs.count({"a": seeking}) == 3 - id
+    assert docs.ids({"a": {"$in": [1, 2]}}) == ["3"]
+
+
 @pytest.fixture(scope="module")
 def large():
     rng = np.random.default_rng(0)

@@ -20,6 +20,7 @@ import pytest
 
 import hopvec
 from hopvec import Collection
+from hopvec.collection import _writer
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -236,19 +237,41 @@ def test_a_full_disk_loses_nothing(tmp_path):
     assert len(contents(Collection(tmp_path))) == 101
 
 
+def test_the_log_does_not_grow_beside_readers_that_overlap(tmp_path, monkeypatch):
+    monkeypatch.setattr(_writer, "MOST_LOG_BYTES", 1 << 18)
+    monkeypatch.setattr(_writer, "SECONDS_FOR_READERS", 60)
+    docs, sizes = make(tmp_path, a=1), []
+    reader = sqlite3.connect(tmp_path / FILES[0], isolation_level=None, check_same_thread=False)
+    for n in range(30):
+        reader.executescript("BEGIN; SELECT * FROM states")
+        leaving = threading.Timer(0.02, reader.rollback)
+        leaving.start()
+        docs.set_metadata(["a"], [{"n": str(n) * 10_000}])
+        leaving.join()
+        sizes.append((tmp_path / f"{FILES[0]}-wal").stat().st_size)
+    assert 0 < max(sizes) <= 1 << 18
+
+
 # ---- Writers ----
 
 
-def test_a_process_may_open_a_folder_twice(tmp_path):
+@pytest.mark.parametrize("forks", [False, True])
+def test_a_process_may_open_a_folder_twice(tmp_path, forks):
     first, second = make(tmp_path, a=1), Collection(tmp_path / ".", cache_bytes=1 << 21)
     put(second, b=2)
     assert first._store._index.stats().cache_bytes == 1 << 21
     first.close()
     put(second, c=3)
     assert contents(second) == {"a": 1, "b": 2, "c": 3}
+    if forks:
+        assert finish(start(lambda: None)) == 0
     shutil.rmtree(tmp_path)
     assert contents(make(tmp_path, d=4)) == {"d": 4}
-    for change in (lambda: put(second, e=5), lambda: second.set_metadata(["a"], [{}])):
+    for change in (
+        second.count,
+        lambda: put(second, e=5),
+        lambda: second.set_metadata(["a"], [{}]),
+    ):
         with pytest.raises(hopvec.StorageError, match="removed or replaced"):
             change()
     second.close()

@@ -27,6 +27,7 @@ Key: TypeAlias = tuple[str, bool]  # A path, and whether it is the items there.
 Wanted: TypeAlias = Span | frozenset[Value]
 
 MOST_COLUMNS = 16
+MOST_CUTS = 4096
 MOST_DEBTS = 1024  # Filters may name any number of paths.
 ENDED = 2**32 - 1  # The place of a field that is gone.
 # Costs, in rows listed by SQLite. Loading a column takes about one for each document.
@@ -89,6 +90,7 @@ class Column:
         shift = ((last - first) // (2 * len(by_place) + 1)).bit_length()
         buckets = ((self.numbers - np.uint64(first)) >> np.uint64(shift)).astype(np.intp)
         starts = np.append(0, np.cumsum(np.bincount(buckets))).astype(np.uint32)
+        self._places_of_cuts: dict[Cut, int] = {}  # They hold even if the field there ends.
         self._test = "column", first, shift, starts, self.numbers, self.places
 
     def follow(self, tables: Tables, state: State) -> None:
@@ -107,7 +109,15 @@ class Column:
         return self.seen.top - self.loaded.top + self.edits
 
     def _place_of(self, tables: Tables, cut: Cut) -> int:
-        """That of the first field beyond the cut. A document's own are in the same order."""
+        known = self._places_of_cuts
+        if cut not in known:
+            if len(known) == MOST_CUTS:
+                known.clear()
+            known[cut] = self._seek(tables, cut)
+        return known[cut]
+
+    def _seek(self, tables: Tables, cut: Cut) -> int:
+        """The place of the first field beyond the cut. A document's own are in the same order."""
         rows = tables.execute(
             f"""SELECT number, (
                     SELECT count(*) FROM fields AS own
@@ -133,11 +143,12 @@ class Column:
             (self._place_of(tables, start), self._place_of(tables, end)) for start, end in spans
         ]
         ranges = sorted((start, end) for start, end in found if start < end)
-        bounds = np.array(ranges, np.uint32).reshape(-1)
+        bounds = np.array(ranges, np.uint32).reshape(-1, 2)
         count = sum(end - start for start, end in ranges)
         if len(self.ended_places):
-            before = self.ended_places.searchsorted(bounds)
-            count -= int((before[1::2] - before[::2]).sum())
+            counts = np.diff(bounds - self.ended_places.searchsorted(bounds))[:, 0]
+            # A range with none left may lie inside another, where the test would stop at it.
+            bounds, count = bounds[counts > 0], int(counts.sum())
 
         def candidates() -> Ids:
             parts = [self.entries[start:end] for start, end in ranges]

@@ -20,10 +20,10 @@ LOCK = "writer.lock"
 Identity: TypeAlias = tuple[int, int] | None
 
 
-def identity(documents: str) -> Identity:
+def identity(path: str) -> Identity:
     """Of the file that now has this name."""
     try:
-        status = os.stat(documents)  # noqa: PTH116 (each search asks, and Path is slower)
+        status = os.stat(path)  # noqa: PTH116 (each search asks, and Path is slower)
     except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_dev, status.st_ino

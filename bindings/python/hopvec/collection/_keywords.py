@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._convert import Ids
 from ..errors import InvalidError
-from ._tables import NO_NUMBERS, Tables
+from ._tables import Tables
 
 MOST_WORDS = 1024
 # Ranking takes a microsecond for each document with any of the words. So where rarer words match,
@@ -23,15 +23,30 @@ def to_phrases(text: str) -> list[str]:
     return ['"' + word.replace('"', '""') + '"' for word in words]
 
 
-def ranked(tables: Tables, phrases: list[str], documents: int) -> Ids:
-    """The documents with any of the phrases, best first."""
-    common = max(documents // COMMON_SHARE, LEAST_COMMON)
-    if len(phrases) > 1 and documents > common:
+class Keywords:
+    """For one state."""
+
+    def __init__(self, tables: Tables, documents: int) -> None:
+        self._tables = tables
+        self._documents = documents
+        self._most = max(documents // COMMON_SHARE, LEAST_COMMON)
+        self._common: set[str] = set()  # They are few, and slow to count.
+
+    def _is_rare(self, phrase: str) -> bool:
+        """False too if no document has it."""
+        if phrase in self._common:
+            return False
         sql = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
-        rare = [one for one in phrases if 0 < tables.value(sql, (one, common + 1)) <= common]
-        phrases = rare or phrases
-    if not phrases:
-        return NO_NUMBERS
-    # With a LIMIT, SQLite keeps the subquery apart, as bm25() needs.
-    sql = "SELECT rowid AS number FROM words WHERE words MATCH ? ORDER BY bm25(words), 1 LIMIT -1"
-    return tables.numbers(sql, (" OR ".join(phrases),))
+        count: int = self._tables.value(sql, (phrase, self._most + 1))
+        if count > self._most and len(self._common) < MOST_WORDS:
+            self._common.add(phrase)
+        return 0 < count <= self._most
+
+    def ranked(self, phrases: list[str]) -> Ids:
+        """The documents with any of the phrases, best first."""
+        if len(phrases) > 1 and self._documents > self._most:
+            phrases = list(filter(self._is_rare, phrases)) or phrases
+        # With a LIMIT, SQLite keeps the subquery apart, as bm25() needs.
+        sql = """SELECT rowid AS number FROM words WHERE words MATCH ?
+                 ORDER BY bm25(words), rowid LIMIT -1"""
+        return self._tables.numbers(sql, (" OR ".join(phrases),))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ._tables import NO_NUMBERS, State, Tables
 # less than such a walk, as this many candidates do a hop, but never of more than a quarter of all.
 CANDIDATES_PER_HOP = 32
 LISTED_SHARE = 4
+MOST_PATHS = 256
 
 
 class Selection(NamedTuple):
@@ -32,6 +34,7 @@ class Planner:
         self._tables = tables
         self._state = state
         self._columns = columns
+        self._has_items = lru_cache(MOST_PATHS)(partial(_has_items, tables))
 
     def select(self, tree: Tree, ef: int) -> Selection:
         matches, count = self._matches(tree), self._state.count
@@ -49,9 +52,6 @@ class Planner:
     def load(self, path: str) -> None:
         for is_item in (False, True) if self._has_items(path) else (False,):
             self._columns.load(self._tables, self._state, (path, is_item))
-
-    def _has_items(self, path: str) -> bool:
-        return bool(self._tables.value(f"SELECT 1 FROM {IN_ORDER} LIMIT 1", (path, True)))
 
     def _matches(self, tree: Tree) -> Matches:
         match tree:
@@ -119,6 +119,10 @@ class Planner:
         return Matches(
             test, most, lambda: np.concatenate([NO_NUMBERS, *[part.candidates() for part in parts]])
         )
+
+
+def _has_items(tables: Tables, path: str) -> bool:
+    return bool(tables.value(f"SELECT 1 FROM {IN_ORDER} LIMIT 1", (path, True)))
 
 
 def passing(test: Test, numbers: Ids) -> Ids:

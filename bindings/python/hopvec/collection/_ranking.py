@@ -17,7 +17,6 @@ from .. import _core
 from .._convert import Floats, Ids
 from ..id_set import IdSet
 from ..index import Index
-from . import _keywords
 from ._columns import Test
 from ._fields import Value
 from ._filters import All, Condition, Look, Not, Tree
@@ -55,9 +54,7 @@ class Search:
         selection = self._select(set(), ef)
         if index is None:
             return []
-        by_words = NO_NUMBERS
-        if self.phrases:
-            by_words = _keywords.ranked(snapshot.tables, self.phrases, snapshot.state.count)
+        by_words = snapshot.keywords.ranked(self.phrases) if self.phrases else NO_NUMBERS
         hits: Ranked = []
         groups: set[Value] = set()
         while True:

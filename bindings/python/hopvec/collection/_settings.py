@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from .._convert import MAX_DIM, to_sketch_bits
 from ..cache import Cache
@@ -12,6 +13,16 @@ from ..errors import InvalidError
 from ..index import Index
 
 DEFAULTS: dict[str, Any] = {"metric": "cosine"}
+STORED = ("metric", "dim", "vector_type", "sketches", "sketch_bits", "ef_construction")
+
+_stored: WeakKeyDictionary[Index, dict[str, Any]] = WeakKeyDictionary()  # stats() is slow.
+
+
+def stored_in(index: Index) -> dict[str, Any]:
+    if index not in _stored:
+        stats = index.stats()
+        _stored[index] = {name: getattr(stats, name) for name in STORED}
+    return _stored[index]
 
 
 @dataclass
@@ -39,10 +50,8 @@ class Settings:
         return index
 
     def require(self, index: Index) -> None:
-        stats = index.stats()
         for name, wanted in self.stored.items():
-            if getattr(stats, name) != wanted:
+            if (actual := stored_in(index)[name]) != wanted:
                 raise InvalidError(
-                    f"{index.path}: has {name} {getattr(stats, name)!r}, "
-                    f"but {wanted!r} was asked for"
+                    f"{index.path}: has {name} {actual!r}, but {wanted!r} was asked for"
                 )

@@ -25,8 +25,9 @@ from ..id_set import IdSet
 from ..index import Index
 from . import _folder
 from ._columns import Columns, Test
+from ._keywords import Keywords
 from ._planner import Planner
-from ._settings import DEFAULTS, Settings
+from ._settings import DEFAULTS, Settings, stored_in
 from ._tables import FIRST_TOKEN, State, Tables, to_error
 
 Result = TypeVar("Result")
@@ -53,6 +54,7 @@ class Snapshot:
         self.state = state
         self.index = index
         self.planner = Planner(tables, state, columns)
+        self.keywords = Keywords(tables, state.count)
         self._spare: IdSet | None = None
 
     @property
@@ -71,11 +73,7 @@ class Snapshot:
 
     def settings(self) -> dict[str, Any]:
         """The index's stored options, or those that it will be made with."""
-        return (
-            vars(self.index.stats())
-            if self.index is not None
-            else DEFAULTS | self.tables.settings()
-        )
+        return DEFAULTS | self.tables.settings() if self.index is None else stored_in(self.index)
 
     def copy_to(self, folder: Path) -> None:
         copy = Tables(folder / _folder.DOCUMENTS)

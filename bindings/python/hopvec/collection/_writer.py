@@ -25,21 +25,21 @@ from ..errors import (
 )
 from ..index import Index
 from . import _folder, _forks
-from ._folder import DOCUMENTS, VECTORS
+from ._folder import DOCUMENTS, LOCK, VECTORS
 from ._reader import Reader
-from ._settings import Settings
+from ._settings import Settings, stored_in
 from ._store import Result, Snapshot, Store, serves, spare_numbers
 from ._tables import FIRST_TOKEN, Row, State, Tables, to_error
 from ._upgrade import is_released, make_current
 
+MOST_LOG_BYTES = 16 << 20
 PRAGMAS = [
     "journal_mode = WAL",  # Readers and the writer never wait for each other.
     "synchronous = EXTRA",
-    "journal_size_limit = 16777216",
     "cache_size = -32768",  # In KiB. A large add inserts all over the indexes.
 ]
 SECONDS_BETWEEN_TRIES = 0.02
-SECONDS_FOR_READERS = 0.1  # If they take longer, later writes shrink the log.
+SECONDS_FOR_READERS = 0.1  # If they take longer, a later write empties the log.
 
 _by_folder: weakref.WeakValueDictionary[Path, Writer] = weakref.WeakValueDictionary()
 
@@ -138,7 +138,13 @@ class Writer(Store):
             tables.close()
 
     def is_in_place(self) -> bool:
-        return not self.folder or _folder.identity(self._documents) == self._identity
+        if not (self.folder and self._lock_file):
+            return True
+        if self._tables is None:  # After a fork the database is closed, so its inode can be reused.
+            held = os.fstat(self._lock_file.fileno())
+            if _folder.identity(str(self.folder / LOCK)) != (held.st_dev, held.st_ino):
+                return False
+        return _folder.identity(self._documents) == self._identity
 
     def _require_in_place(self) -> None:
         if not self.is_in_place():
@@ -251,6 +257,10 @@ class Writer(Store):
             finally:
                 tables.end()
         self._require_in_place()
+        # SQLite starts its log anew only at a moment with no reader in it, which may never come.
+        with suppress(sqlite3.Error, OSError):
+            if self.folder and Path(f"{self._documents}-wal").stat().st_size > MOST_LOG_BYTES:
+                tables.empty_log(SECONDS_FOR_READERS)
 
     def _tidy(self, tables: Tables) -> None:
         """After a write that failed or was killed, whichever side of its commit that was."""
@@ -258,7 +268,9 @@ class Writer(Store):
             tables.end()
             index, state = self._index, tables.state()
             if index is not None and state.token == FIRST_TOKEN and not state.count:
-                self._close_index()  # Its dimension came from vectors that were never added.
+                # Its dimension came from vectors that were never added.
+                tables.put_settings({"metric": stored_in(index)["metric"]})
+                self._close_index()
                 if self.folder:
                     (self.folder / VECTORS).unlink()
             elif index is not None:
