@@ -119,7 +119,7 @@
 
 /* It finds the matches by looking up each id of a list, or by testing each entry of the node table.
  * A callback is taken to be a cheap one. */
-#define HV_LOOK_UP_COST 70
+#define HV_LOOK_UP_COST 35
 #define HV_ENTRY_COST 4
 #define HV_HASHED_TEST_COST 8
 #define HV_CALLBACK_COST 2
@@ -128,6 +128,16 @@
  * rare and far matches, and more those that begin just beyond the query's surroundings. */
 #define HV_UNEARNED_SHARE 0.6
 
+/* The share that it may spend if matches come too slowly for it to beat the scan. That is what
+ * rare, scattered matches waste; at a tenth they would gain only a few percent more. */
+#define HV_HOPELESS_SHARE 0.2
+
+/* To foresee its length, a walk counts a few more matches than it has met, since it has seen
+ * little. Sketches give candidates the benefit of the doubt, so with them a walk among text
+ * embeddings meets about twice the matches that it wants. A classic walk meets hardly any more. */
+#define HV_LUCKY_MATCHES 3
+#define HV_MATCHES_PER_WANTED 2
+
 /* To count the matches, a search tries this many ids, and then four times as many each time, until
  * one of them stands for under a 24th of the scan's cost, which is then known to about a fifth; or
  * until it has tried every 16th id. */
@@ -135,6 +145,18 @@
 #define HV_SAMPLE_GROWTH 4
 #define HV_SAMPLE_RESOLUTION 24
 #define HV_LEAST_SAMPLE_STRIDE 16
+
+/* ---- Scanning (search/scan.c, nodes/id_map.c) ---- */
+
+/* The ids of a list are looked up so many at a time, so that their cache misses overlap. More gain
+ * nothing. */
+#define HV_LOOK_UPS_AT_ONCE 32
+
+/* How many turns before measuring a match a scan prefetches each thing that it needs. The slot has
+ * the record's address, and the header brings its translation. */
+#define HV_SCAN_SLOTS_AHEAD 8
+#define HV_SCAN_HEADERS_AHEAD 4
+#define HV_SCAN_VECTORS_AHEAD 2
 
 /* ---- Inserting (update/plan.c, tree.c) ---- */
 

@@ -153,6 +153,74 @@ static void a_filter_costs_at_most_twice_the_cheaper_way(void **state)
     }
 }
 
+/* By a list or a callback, for a top-k search or a cursor. */
+static hopvec_search_options filter_of_kind(unsigned kind, const uint64_t *allow, size_t count,
+                                            bool *passes)
+{
+    hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
+    options.allow = kind / 2 ? allow : NULL;
+    options.allow_count = kind / 2 ? count : 0;
+    options.filter = kind / 2 ? NULL : passes_flag;
+    options.filter_context = passes;
+    return options;
+}
+
+static void a_walk_soon_gives_up_on_rare_matches(void **state)
+{
+    (void)state;
+    corpus *set = corpus_make(scaled(20000, 12000), 128, HOPVEC_METRIC_L2, false);
+    bool *passes = allocate(set->count, sizeof *passes);
+    uint64_t *allow = all_ids(set);
+    size_t matches = set->count / 10;
+    set->query_count = 10;
+    set->options.ef_construction = 16;
+    build(set, NULL, NULL);
+    shuffle(set, allow, set->count);
+    for (size_t nth = 0; nth < matches; nth++)
+        passes[allow[nth]] = true;
+    for (unsigned kind = 0; kind < 4; kind++) {
+        hopvec_search_options options = filter_of_kind(kind, allow, matches, passes);
+        describe_case("kind %u", kind);
+        double bytes = bytes_to_search(set, &options, kind % 2);
+        options.exact = true;
+        require_at_least(1.35 * bytes_to_search(set, &options, kind % 2), bytes);
+    }
+    free(allow);
+    free(passes);
+    corpus_free(set);
+}
+
+/* As when a caller hides the results that it has shown already. */
+static void a_walk_goes_on_if_most_match_but_not_the_nearest(void **state)
+{
+    (void)state;
+    corpus *set = corpus_make(scaled(20000, 12000), 128, HOPVEC_METRIC_L2, false);
+    bool *passes = allocate(set->count, sizeof *passes);
+    uint64_t *allow = all_ids(set), nearest[150];
+    size_t found = 0, matches = 0;
+    set->query_count = 1;
+    set->options.ef_construction = 16;
+    build(set, NULL, NULL);
+    require_ok(hopvec_search(set->index, set->queries, set->dim, COUNT_OF(nearest), NULL, nearest,
+                             NULL, &found));
+    memset(passes, true, set->count * sizeof *passes);
+    for (size_t nth = 0; nth < found; nth++)
+        passes[nearest[nth]] = false;
+    for (size_t id = 0; id < set->count; id++)
+        if (passes[id])
+            allow[matches++] = id;
+    for (unsigned kind = 0; kind < 4; kind++) {
+        hopvec_search_options options = filter_of_kind(kind, allow, matches, passes);
+        describe_case("kind %u", kind);
+        double bytes = bytes_to_search(set, &options, kind % 2);
+        options.exact = true;
+        require_at_least(bytes_to_search(set, &options, kind % 2), 2 * bytes);
+    }
+    free(allow);
+    free(passes);
+    corpus_free(set);
+}
+
 /* Lists of ids that lie close together are kept in another form than others. */
 static void a_list_may_hold_any_ids(void **state)
 {
@@ -167,7 +235,7 @@ static void a_list_may_hold_any_ids(void **state)
         require_ok(hopvec_create(NULL, &set->options, &set->index));
         for (size_t row = 0; row < set->count; row++)
             require_ok(hopvec_add(set->index, first + row * step, row_of(set, row), set->dim));
-        for (size_t count = 0; count <= COUNT_OF(allow); count += count < 6 ? 1 : 47) {
+        for (size_t count = 0; count <= COUNT_OF(allow); count++) {
             hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
             size_t found = 0;
             describe_case("list %zu, with %zu ids", nth, count);
@@ -342,6 +410,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(selective_filters_still_fill_k),
         cmocka_unit_test(matches_may_lie_far_from_the_query),
         cmocka_unit_test(a_filter_costs_at_most_twice_the_cheaper_way),
+        cmocka_unit_test(a_walk_soon_gives_up_on_rare_matches),
+        cmocka_unit_test(a_walk_goes_on_if_most_match_but_not_the_nearest),
         cmocka_unit_test(a_list_may_hold_any_ids),
         cmocka_unit_test(a_cursor_pages_without_repeats),
         cmocka_unit_test(a_cursor_resumes_rather_than_restarts),

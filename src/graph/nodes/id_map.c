@@ -3,6 +3,7 @@
 #include "graph/nodes/id_map.h"
 
 #include "base/hash.h"
+#include "graph/tuning.h"
 #include "os/thread.h"
 
 /* A bucket, or a node's place in its chain: the next node + 1, or 0. */
@@ -60,6 +61,47 @@ uint32_t hv_id_map_find(const hv_id_map *map, uint64_t id, uint32_t limit)
     return HV_NONE;
 }
 
+static void prefetch_node(const hv_id_map *map, uint32_t node)
+{
+    HV_PREFETCH(hv_entry_at(map->entries, node));
+    HV_PREFETCH(link_after(map, node));
+}
+
+/* Takes one step along each chain in turn, so that their cache misses overlap. */
+void hv_id_map_find_many(const hv_id_map *map, const uint64_t *ids, size_t count, uint32_t limit,
+                         uint32_t *found)
+{
+    uint32_t bucket_count = atomic_load_explicit(&map->bucket_count, memory_order_acquire);
+    struct {
+        uint32_t nth, node;
+    } pending[HV_LOOK_UPS_AT_ONCE];
+    size_t left = 0;
+    for (size_t nth = 0; nth < count; nth++) {
+        found[nth] = HV_NONE;
+        if (bucket_count)
+            HV_PREFETCH(head_for(map, ids[nth], bucket_count));
+    }
+    for (uint32_t nth = 0; bucket_count && nth < count; nth++) {
+        pending[left].nth = nth;
+        pending[left].node = follow(head_for(map, ids[nth], bucket_count));
+        left += pending[left].node < limit;
+    }
+    for (uint32_t steps = 0; left && steps < limit; steps++) {
+        size_t kept = 0;
+        for (size_t at = 0; at < left; at++)
+            prefetch_node(map, pending[at].node);
+        for (size_t at = 0; at < left; at++) {
+            uint32_t nth = pending[at].nth, node = pending[at].node;
+            bool is_it = id_of(map, node) == ids[nth];
+            found[nth] = is_it ? node : HV_NONE;
+            pending[kept].nth = nth;
+            pending[kept].node = follow(link_after(map, node));
+            kept += !is_it & (pending[kept].node < limit);
+        }
+        left = kept;
+    }
+}
+
 /* ---- For the writer -------------------------------------------------------------------------- */
 
 static uint32_t buckets_in_use(const hv_id_map *map)
@@ -109,10 +151,8 @@ void hv_id_map_prefetch(const hv_id_map *map, uint64_t far_id, uint64_t near_id)
         return;
     HV_PREFETCH(head_for(map, far_id, buckets_in_use(map)));
     uint32_t node = follow(head_for(map, near_id, buckets_in_use(map)));
-    if (node != HV_NONE) {
-        HV_PREFETCH(hv_entry_at(map->entries, node));
-        HV_PREFETCH(link_after(map, node));
-    }
+    if (node != HV_NONE)
+        prefetch_node(map, node);
 }
 
 static void chain(hv_id_map *map, uint32_t node)

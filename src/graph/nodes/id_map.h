@@ -26,8 +26,12 @@ void hv_id_map_expect(hv_id_map *map, size_t count);
  * comes, and from no entry beyond that limit. */
 uint32_t hv_id_map_find(const hv_id_map *map, uint64_t id, uint32_t limit);
 
-/* For many look-ups in a row: starts to fetch the bucket of one id, and the first node in that of
- * another, which was the far one some calls ago. */
+/* The same for up to HV_LOOK_UPS_AT_ONCE ids, and sooner than one by one. */
+void hv_id_map_find_many(const hv_id_map *map, const uint64_t *ids, size_t count, uint32_t limit,
+                         uint32_t *found);
+
+/* For the writer's look-ups in a row: starts to fetch the bucket of one id, and the first node in
+ * that of another, which was the far one some calls ago. */
 void hv_id_map_prefetch(const hv_id_map *map, uint64_t far_id, uint64_t near_id);
 
 /* The node's id is absent. */

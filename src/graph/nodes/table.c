@@ -198,12 +198,17 @@ uint64_t hv_nodes_count_ids(hv_nodes *nodes)
     return count;
 }
 
-static uint32_t find_owner(const hv_nodes *nodes, uint64_t id)
+/* Of a node that the id map gave, which may be HV_NONE. */
+static uint32_t owner_of_holder(const hv_nodes *nodes, uint32_t node)
 {
-    uint32_t node = hv_id_map_find(&nodes->ids, id, hv_node_limit(nodes));
     if (node == HV_NONE || hv_state_relaxed(nodes, node) != HV_ALIAS)
         return node;
     return atomic_load_explicit(&hv_node_at(nodes, node)->owner, memory_order_relaxed);
+}
+
+static uint32_t find_owner(const hv_nodes *nodes, uint64_t id)
+{
+    return owner_of_holder(nodes, hv_id_map_find(&nodes->ids, id, hv_node_limit(nodes)));
 }
 
 uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id)
@@ -216,6 +221,18 @@ uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id)
     owner = find_owner(nodes, id);
     pthread_mutex_unlock(&nodes->lock);
     return owner;
+}
+
+void hv_nodes_find_owners(hv_nodes *nodes, const uint64_t *ids, size_t count, uint32_t *owners)
+{
+    uint64_t version = hv_ids_version(nodes);
+    hv_id_map_find_many(&nodes->ids, ids, count, hv_node_limit(nodes), owners);
+    for (size_t nth = 0; nth < count; nth++)
+        owners[nth] = owner_of_holder(nodes, owners[nth]);
+    if (!hv_ids_changed_since(nodes, version))
+        return;
+    for (size_t nth = 0; nth < count; nth++)
+        owners[nth] = hv_nodes_find_owner(nodes, ids[nth]);
 }
 
 /* False if `ids`, which has room for one, runs out of it. */

@@ -220,9 +220,12 @@ static inline bool hv_is_sole_id(const hv_nodes *nodes, uint32_t node)
 /* The positions of a record whose links lead to live nodes. It orders nothing. */
 uint32_t hv_live_links(const hv_nodes *nodes, const hv_record *record);
 
-/* These three write nothing shared, unless they meet a change of ids: then they wait for it. */
+/* These four write nothing shared, unless they meet a change of ids: then they wait for it. */
 uint64_t hv_nodes_count_ids(hv_nodes *nodes);
 uint32_t hv_nodes_find_owner(hv_nodes *nodes, uint64_t id); /* HV_NONE if it is absent. */
+
+/* For up to HV_LOOK_UPS_AT_ONCE ids. */
+void hv_nodes_find_owners(hv_nodes *nodes, const uint64_t *ids, size_t count, uint32_t *owners);
 
 /* Sets `ids` to at most `most` ids of the vector that had `id` at `owner`. If that
  * has changed meanwhile, it gives just `id`. */

@@ -39,6 +39,7 @@ hopvec_status hv_filter_ids(hv_filter *filter, hv_operation *op, const hv_hit *h
         if (hv_filter_passes(filter, ids->items[nth]))
             ids->items[kept++] = ids->items[nth];
     ids->count = kept;
+    filter->tested++;
     filter->passed += kept > 0;
     return HOPVEC_OK;
 }
@@ -121,11 +122,11 @@ static size_t sample_list(const hv_filter *filter, hv_nodes *nodes, size_t strid
 }
 
 /* Tries ever more ids, until one match more or less among them would change little. */
-static double guess_cost_of_scan(const hv_filter *filter, hv_graph *graph)
+static double guess_matches(const hv_filter *filter, hv_graph *graph)
 {
     hv_nodes *nodes = &graph->nodes;
     if (!hv_filter_is_active(filter))
-        return cost_of_scan(filter, graph, (double)hv_id_count(nodes));
+        return (double)hv_id_count(nodes);
     bool by_list = hv_filter_scans_list(filter, nodes);
     size_t stride =
         (by_list ? filter->allowed->count : hv_node_limit_relaxed(nodes)) / HV_FIRST_SAMPLE;
@@ -136,7 +137,7 @@ static double guess_cost_of_scan(const hv_filter *filter, hv_graph *graph)
         double cost = cost_of_scan(filter, graph, (double)passed * (double)stride);
         double one_more = cost_of_scan(filter, graph, (double)(passed + 1) * (double)stride) - cost;
         if (one_more * HV_SAMPLE_RESOLUTION <= cost || stride == HV_LEAST_SAMPLE_STRIDE)
-            return cost;
+            return (double)passed * (double)stride;
     }
 }
 
@@ -161,9 +162,35 @@ static double cost_so_far(const hv_filter *filter, const hv_operation *op)
     return cost_of_walk(filter, layout, hops, other_bytes / (HV_RECORD_UNIT + vector));
 }
 
+/* Whether the rest of the walk would cost more than the scan, even if matches came from now on a
+ * little faster than so far, or as thickly as they lie in the whole index. */
+static bool looks_hopeless(const hv_filter *filter, const hv_graph *graph, size_t wanted,
+                           double spent)
+{
+    if (filter->passed >= wanted || filter->passed == filter->tested)
+        return false;
+    double tested = (double)filter->tested;
+    double nearby = ((double)filter->passed + HV_LUCKY_MATCHES) / tested;
+    double overall = filter->matches / ((double)hv_id_count(&graph->nodes) + 1);
+    double needed = (double)wanted * (graph->layout.bits ? HV_MATCHES_PER_WANTED : 1);
+    double hits = needed / (nearby > overall ? nearby : overall);
+    return (hits - tested) * (spent - filter->descent_cost) / tested > filter->scan_cost;
+}
+
+/* What a walk may spend, as a share of the scan's cost. */
+static double allowed_share(const hv_filter *filter, const hv_graph *graph, size_t wanted,
+                            double spent)
+{
+    if (looks_hopeless(filter, graph, wanted, spent))
+        return HV_HOPELESS_SHARE;
+    double progress = filter->passed < wanted ? (double)filter->passed / (double)wanted : 1;
+    return HV_UNEARNED_SHARE + (1 - HV_UNEARNED_SHARE) * progress;
+}
+
 /* Nothing tells beforehand whether the matches lie near the query, where a walk is short however
  * few they are. So a walk may spend what the scan would cost, and the two together cost at most
- * twice the scan. It starts with only a part of that, and earns the rest by finding matches. */
+ * twice the scan. It starts with only a part of that, and earns the rest by finding matches. It
+ * loses most of it if they come too slowly. */
 bool hv_filter_prefers_scan(hv_filter *filter, const hv_operation *op, size_t wanted)
 {
     hv_graph *graph = op->graph;
@@ -174,14 +201,17 @@ bool hv_filter_prefers_scan(hv_filter *filter, const hv_operation *op, size_t wa
         filter->scan_cost = cost_of_scan(filter, graph, 0);
     }
     spent -= filter->spent_before;
+    if (filter->tested == 0)
+        filter->descent_cost = spent;
     double least_hops = (double)wanted / HV_WANTED_PER_LEAST_HOP + HV_LEAST_EXTRA_HOPS;
     double least = cost_of_walk(filter, &graph->layout, least_hops, (double)wanted);
     double cost = spent > least ? spent : least;
-    double progress = filter->passed < wanted ? (double)filter->passed / (double)wanted : 1;
-    double share = HV_UNEARNED_SHARE + (1 - HV_UNEARNED_SHARE) * progress;
-    if (!filter->sampled && cost > share * filter->scan_cost) {
+    if (cost <= allowed_share(filter, graph, wanted, spent) * filter->scan_cost)
+        return false;
+    if (!filter->sampled) {
         filter->sampled = true;
-        filter->scan_cost = guess_cost_of_scan(filter, graph);
+        filter->matches = guess_matches(filter, graph);
+        filter->scan_cost = cost_of_scan(filter, graph, filter->matches);
     }
-    return cost > share * filter->scan_cost;
+    return cost > allowed_share(filter, graph, wanted, spent) * filter->scan_cost;
 }

@@ -20,11 +20,14 @@ typedef struct hv_filter {
     const hv_set *allowed; /* NULL for all. */
     bool for_cursor;       /* Whose walk and scan cost more than a top-k search's. */
 
-    size_t passed;    /* The walk's hits that had an id that passes. */
+    size_t tested;    /* The walk's hits that were put to it, */
+    size_t passed;    /* and those that had an id that passes. */
     bool started;     /* The search has asked whether to scan, and the rest is set. */
     bool sampled;     /* Until then `scan_cost` is only the least that it can be. */
     double scan_cost; /* In the unit of tuning.h. */
+    double matches;   /* In the whole index, by the sample; 0 before it. */
     double spent_before;
+    double descent_cost; /* What the walk had spent before its first hit. */
 } hv_filter;
 
 /* Fills `allowed` from the options' list, if they have one. Their prepared set is borrowed. */

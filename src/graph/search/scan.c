@@ -1,10 +1,12 @@
-/* A scan measures each match one turn after finding it, so that the next can be prefetched. On a
- * cold disk more of them wait. */
+/* A scan measures each match some turns after finding it. Meanwhile it prefetches the slot, then
+ * the record's header, and then the vector. On a cold disk more of them wait. */
 #include "graph/search/scan.h"
 
 #include "graph/search/moved.h"
 
 #include <math.h>
+
+_Static_assert(HV_SCAN_SLOTS_AHEAD < HV_MAX_READ_AHEAD, "the matches that wait must fit the ring");
 
 /* An id that passes, where the scan found it. */
 typedef struct match {
@@ -83,11 +85,23 @@ static hopvec_status measure_match(scan_pass *pass, match found, const void *nex
     return wanted ? keep(pass, &hit) : HOPVEC_OK;
 }
 
-/* Measures all but the last `left` of those that wait. `next` is the record to prefetch. */
-static inline hopvec_status measure_waiting(scan_pass *pass, size_t left, const void *next)
+/* The record that is to be measured in so many turns, if that is known and cached. */
+static inline const void *peek_ahead(const scan_pass *pass, size_t turns)
 {
-    while (pass->found - pass->measured > left)
+    size_t nth = pass->measured + turns;
+    if (nth >= pass->found)
+        return NULL;
+    return hv_pool_peek(&pass->scan->op->graph->pool, pass->waiting[nth % HV_MAX_READ_AHEAD].owner);
+}
+
+/* Measures all but the last `left` of those that wait. */
+static inline hopvec_status measure_waiting(scan_pass *pass, size_t left)
+{
+    while (pass->found - pass->measured > left) {
+        hv_prefetch_part(peek_ahead(pass, HV_SCAN_HEADERS_AHEAD), 0, 1);
+        const void *next = peek_ahead(pass, HV_SCAN_VECTORS_AHEAD);
         HV_TRY(measure_match(pass, pass->waiting[pass->measured++ % HV_MAX_READ_AHEAD], next));
+    }
     return HOPVEC_OK;
 }
 
@@ -102,14 +116,13 @@ static hopvec_status advance(scan_pass *pass, match found)
 {
     hv_operation *op = pass->scan->op;
     hv_reader *reader = &pass->scan->reader;
-    const void *next = hv_pool_peek(&op->graph->pool, found.owner);
-    hv_prefetch_part(next, 0, 1);
+    HV_PREFETCH(hv_slot_of(&op->graph->pool, found.owner));
     HV_TRY(hv_tick(op));
     pass->waiting[pass->found++ % HV_MAX_READ_AHEAD] = found;
     if (!reader->cold || !is_sparse(pass, found))
-        return measure_waiting(pass, 1, next);
+        return measure_waiting(pass, HV_SCAN_SLOTS_AHEAD);
     hv_reader_hint(reader, op, found.owner);
-    return measure_waiting(pass, HV_MAX_READ_AHEAD - 1, next);
+    return measure_waiting(pass, HV_MAX_READ_AHEAD - 1);
 }
 
 static bool is_excepted(const scan_pass *pass, uint64_t id)
@@ -126,12 +139,17 @@ static hopvec_status consider(scan_pass *pass, match found)
 
 static hopvec_status scan_allowed(scan_pass *pass)
 {
-    uint64_t id;
-    for (uint64_t position = 0; hv_set_next(pass->filter->allowed, &position, &id);) {
-        uint32_t owner = hv_nodes_find_owner(&pass->scan->op->graph->nodes, id);
-        HV_TRY(consider(pass, (match){id, owner, owner}));
+    uint64_t ids[HV_LOOK_UPS_AT_ONCE], position = 0;
+    uint32_t owners[HV_LOOK_UPS_AT_ONCE];
+    for (size_t count = HV_LOOK_UPS_AT_ONCE; count == HV_LOOK_UPS_AT_ONCE;) {
+        for (count = 0; count < HV_LOOK_UPS_AT_ONCE; count++)
+            if (!hv_set_next(pass->filter->allowed, &position, &ids[count]))
+                break;
+        hv_nodes_find_owners(&pass->scan->op->graph->nodes, ids, count, owners);
+        for (size_t nth = 0; nth < count; nth++)
+            HV_TRY(consider(pass, (match){ids[nth], owners[nth], owners[nth]}));
     }
-    return measure_waiting(pass, 0, NULL);
+    return measure_waiting(pass, 0);
 }
 
 static hopvec_status scan_table(scan_pass *pass)
@@ -141,7 +159,7 @@ static hopvec_status scan_table(scan_pass *pass)
         uint32_t owner = hv_owner(nodes, node);
         HV_TRY(consider(pass, (match){hv_id(nodes, node), node, owner}));
     }
-    return measure_waiting(pass, 0, NULL);
+    return measure_waiting(pass, 0);
 }
 
 static hopvec_status keep_moved(scan_pass *pass, uint64_t mark, bool *complete)
