@@ -9,7 +9,7 @@ define build
 endef
 
 .PHONY: all bench compare test test-asan test-tsan test-cross test-install test-python test-sql \
-        mariadb-server test-mariadb-server compare-mariadb-server lint clean
+        mariadb-server test-mariadb-server compare-mariadb-server compare-collection lint clean
 
 all:
 	@scripts/need-packages $(TOOLS)
@@ -32,7 +32,7 @@ test-asan test-tsan: test-%:
 	$(call build,$*)
 	@ctest --preset $* -j $(JOBS) $(ARGS)
 
-compare lint mariadb-server test-cross test-install test-python test-sql:
+compare compare-collection lint mariadb-server test-cross test-install test-python test-sql:
 	@scripts/$@ $(ARGS)
 
 test-mariadb-server compare-mariadb-server:

@@ -1,0 +1,1 @@
+"""hopvec.Collection beside other embedded document stores. Run scripts/compare-collection."""
