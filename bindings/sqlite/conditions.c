@@ -78,6 +78,16 @@ static int compare_rowids(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
+/* SQLite gives the values of an IN in its own order, which for numbers is the rowids'. */
+static void sort_rowids(uint64_t *list, size_t count)
+{
+    size_t sorted = 1;
+    while (sorted < count && compare_rowids(&list[sorted - 1], &list[sorted]) <= 0)
+        sorted++;
+    if (sorted < count)
+        qsort(list, count, sizeof *list, compare_rowids);
+}
+
 /* Takes over `list`, keeping what any earlier list has too. */
 static void intersect(conditions *where, uint64_t *list, size_t count)
 {
@@ -85,7 +95,7 @@ static void intersect(conditions *where, uint64_t *list, size_t count)
         match_nothing(where);
         return;
     }
-    qsort(list, count, sizeof *list, compare_rowids);
+    sort_rowids(list, count);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         bool repeated = kept > 0 && list[kept - 1] == list[i];

@@ -181,6 +181,27 @@ def test_rowids_compare_as_in_an_ordinary_table(db, operator):
             assert column(db, f"{SEARCH} AND {tail}", QUERY, value) == expected, value
 
 
+@pytest.mark.parametrize("spell", [int, float, str])
+def test_each_search_of_a_join_has_its_own_list(db, spell):
+    """SQLite hands over numbers in the order of rowids, and perhaps text in another."""
+    contents = fill(db, range(-20, 120))
+    source = random.Random(1)
+    lists = [source.choices(range(-30, 130), k=source.randrange(40)) for _ in range(30)]
+    db.execute("CREATE TABLE asked(n INTEGER PRIMARY KEY, query); CREATE TABLE allowed(n, id)")
+    for n, ids in enumerate(lists):
+        rows(db, "INSERT INTO asked VALUES (?, ?)", n, vector(-100 - n))
+        db.executemany("INSERT INTO allowed VALUES (?, ?)", [(n, spell(id)) for id in ids])
+    own = "v.rowid IN (SELECT id FROM allowed WHERE allowed.n = asked.n)"
+    join = f"SELECT n, v.rowid FROM asked CROSS JOIN v WHERE {own}"
+    found = rows(db, join + " AND vector MATCH query ORDER BY n, distance")
+    assert found == [
+        (n, id)
+        for n, ids in enumerate(lists)
+        for id in nearest({id: contents[id] for id in ids if id in contents}, vector(-100 - n))
+    ]
+    assert rows(db, join + " ORDER BY n, v.rowid") == sorted(found)
+
+
 def test_a_tie_break_does_not_drain(large):
     db, order = large
     twins = [9005, 9001, -7, 9003]
