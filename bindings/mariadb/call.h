@@ -53,7 +53,8 @@ struct call {
     buffer distances;
     buffer allowed;
 
-    /* For hopvec_search(): the last call's arguments, and the length of its result in `text`. */
+    /* For hopvec_search(): the last call's arguments, and the length of its result in `text`.
+     * `own` is the set of its allowed ids. */
     buffer remembered;
     size_t remembered_length;
 

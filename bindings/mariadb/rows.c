@@ -111,9 +111,18 @@ static bool take_id(span *text, uint64_t *id)
     return true;
 }
 
-static bool read_allowed(call *self, unsigned nth, hopvec_search_options *options)
+static void forget_allowed(call *self)
+{
+    hopvec_id_set_free(self->own);
+    self->own = NULL;
+}
+
+/* Makes `self->own` the set of the argument's ids. */
+static bool read_allowed(call *self, unsigned nth)
 {
     span text;
+    self->end = forget_allowed;
+    forget_allowed(self);
     if (!call_text(self, nth, "allow (write '[]' for no ids)", &text) ||
         !call_reserve(self, &self->allowed, sizeof(uint64_t)))
         return false;
@@ -128,11 +137,13 @@ static bool read_allowed(call *self, unsigned nth, hopvec_search_options *option
         valid = valid && take_token(&text, "]");
     }
     span_skip_space(&text);
-    options->allow = self->allowed.data;
-    options->allow_count = count;
-    return (valid && text.length == 0) ||
-           sql_fail(&self->error, "allow must be a JSON array of ids, but goes wrong at %s",
-                    text.length == 0 ? "its end" : sql_quote(text).text);
+    if (!valid || text.length > 0)
+        return sql_fail(&self->error, "allow must be a JSON array of ids, but goes wrong at %s",
+                        text.length == 0 ? "its end" : sql_quote(text).text);
+    hopvec_id_set *set;
+    hopvec_status status = hopvec_id_set_create(self->allowed.data, count, &quota_allocator, &set);
+    self->own = set;
+    return call_ok(self, status);
 }
 
 static bool print_results(call *self, size_t found)
@@ -146,15 +157,16 @@ static bool print_results(call *self, size_t found)
     return ok && call_print(self, "]");
 }
 
-static bool search(call *self)
+static bool search(call *self, bool same_list)
 {
     hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
     uint64_t k;
     uint64_t ef = 0;
     if (!read_vector(self, 1) || !call_number(self, 2, "k", MAX_K, &k) ||
         (call_has(self, 3) && !call_number(self, 3, "ef", HOPVEC_MAX_EF, &ef)) ||
-        (call_has(self, 4) && !read_allowed(self, 4, &options)))
+        (call_has(self, 4) && !same_list && !read_allowed(self, 4)))
         return false;
+    options.allow_set = self->own;
     options.ef = (uint32_t)ef;
 
     size_t found;
@@ -165,11 +177,13 @@ static bool search(call *self)
            print_results(self, found);
 }
 
-/* Replaces the remembered arguments with this call's, and tells whether they were the same. */
-static bool remember_arguments(call *self, bool *same)
+/* Replaces the remembered arguments with this call's, and counts how many were the same, from the
+ * last one backwards. So a list keeps its place whatever the length of the query. */
+static bool remember_arguments(call *self, unsigned *same_count)
 {
     size_t size = 0;
-    for (unsigned nth = 0; call_has(self, nth); nth++) {
+    bool same = self->remembered_length > 0;
+    for (unsigned nth = self->arguments->count; nth--;) {
         /* A NULL passes for an empty value, with which no search succeeds. */
         span bytes = call_bytes(self, nth);
         size_t length = bytes.length;
@@ -177,24 +191,30 @@ static bool remember_arguments(call *self, bool *same)
         if (!call_reserve(self, &self->remembered, size + sizeof length + length))
             return false;
         char *at = (char *)self->remembered.data + size;
-        *same = *same && memcmp(at, &length, sizeof length) == 0 &&
-                memcmp(at + sizeof length, value, length) == 0;
-        memcpy(at, &length, sizeof length);
-        memcpy(at + sizeof length, value, length);
+        same = same && memcmp(at, &length, sizeof length) == 0 &&
+               memcmp(at + sizeof length, value, length) == 0;
+        *same_count += same;
+        if (!same) {
+            memcpy(at, &length, sizeof length);
+            memcpy(at + sizeof length, value, length);
+        }
         size += sizeof length + length;
     }
     return true;
 }
 
 /* To sort a JSON_TABLE the server evaluates its argument twice. Giving the first result again
- * halves the work, and keeps the two alike while other connections write. */
+ * halves the work, and keeps the two alike while other connections write. A list that is the same,
+ * byte for byte, as the last row's is not read again. */
 static bool run_search(call *self)
 {
-    bool same = self->remembered_length > 0;
-    if (!remember_arguments(self, &same) || (!same && !search(self)))
+    unsigned same_count = 0;
+    if (!remember_arguments(self, &same_count))
         return false;
-    if (same)
+    if (same_count == self->arguments->count)
         self->length = self->remembered_length;
+    else if (!search(self, same_count > 0))
+        return false;
     self->remembered_length = self->length;
     return true;
 }

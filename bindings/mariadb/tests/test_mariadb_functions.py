@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import re
 import subprocess
 import time
@@ -174,6 +175,32 @@ def test_a_statement_repeats_no_search(sql):
     lengths = sql(f"SELECT JSON_LENGTH(hopvec_search('v', {GOOD}, seq DIV 2)) FROM seq_1_to_5")
     assert [row[0] for row in lengths] == [0, 1, 1, 2, 2]
     sql.fails("NULL", f"SELECT hopvec_search('v', {GOOD}, NULLIF(seq, 2)) FROM seq_1_to_2")
+
+
+def test_each_row_is_searched_with_its_own_list(sql):
+    """A list is kept from row to row, while any of the arguments change or stay."""
+    sql("SELECT hopvec_create('w', 'dim=8')")
+    contents = {"v": range(10, 40), "w": range(20, 50)}
+    for name, ids in contents.items():
+        sql.add(ids, name)
+    source = random.Random(1)
+    lists = [[], [25], [26], [25, 26], *(source.sample(range(10, 60), 20) for _ in range(3))]
+    queries = [[n / 8, -(10**n) / 128, 0, 1, 0, 0, 1, 0] for n in range(3)]
+    choices = [list(contents), queries, [3, 30], lists]
+    rows = [[values[0] for values in choices]]
+    for _ in range(300):
+        pairs = zip(rows[-1], choices, strict=True)
+        rows.append([source.choice(new) if source.random() < 0.4 else old for old, new in pairs])
+    sql("CREATE TABLE asked (n INT PRIMARY KEY, name TEXT, query TEXT, k INT, allow TEXT)")
+    for n, row in enumerate(rows):
+        sql("INSERT INTO asked VALUES (%s, %s, %s, %s, %s)", n, *map(str, row))
+    search = "SELECT hopvec_search(name, query, k, 0, allow) FROM asked ORDER BY n"
+    for (name, query, k, allow), (hits,) in zip(rows, sql(search), strict=True):
+        expected = nearest([id for id in allow if id in contents[name]], blob(query))[:k]
+        assert [hit["id"] for hit in json.loads(hits)] == expected
+    for bad, message in [(None, "NULL"), ("", "allow must"), ("[25,]", "allow must")]:
+        sql("UPDATE asked SET allow = %s WHERE n = 100", bad)
+        sql.fails(message, search)
 
 
 def test_load_by_groups_and_of_no_rows(sql):
