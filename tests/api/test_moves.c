@@ -132,12 +132,27 @@ typedef struct watch {
     atomic_bool done;
 } watch;
 
+/* Every other one is absent. Those in the lower half never move. */
+static void look_up_many(hv_nodes *nodes)
+{
+    uint64_t ids[HV_LOOK_UPS_AT_ONCE];
+    uint32_t owners[HV_LOOK_UPS_AT_ONCE];
+    for (uint64_t nth = 0; nth < COUNT_OF(ids); nth++)
+        ids[nth] = nth % 2 ? ~nth : nth % STEADY;
+    hv_nodes_find_owners(nodes, ids, COUNT_OF(ids), owners);
+    for (size_t nth = 0; nth < COUNT_OF(ids); nth++) {
+        require((owners[nth] == HV_NONE) == (nth % 2 == 1));
+        require(ids[nth] >= STEADY / 2 || owners[nth] == hv_nodes_find_owner(nodes, ids[nth]));
+    }
+}
+
 static void *look_up_until_done(void *argument)
 {
     watch *run = argument;
     hv_nodes *nodes = &run->index->graph.nodes;
     hv_ids ids = {0};
     do {
+        look_up_many(nodes);
         for (uint64_t id = 0; id < STEADY; id++) {
             require(hopvec_contains(run->index, id) && !hopvec_contains(run->index, ~id));
             require(hopvec_count(run->index) >= STEADY);
