@@ -84,7 +84,7 @@ def test_groups_give_their_best(docs, key, k):
 
 @pytest.mark.parametrize("text", ["error E-4471", "e-4471", "(E-4471)?", "NAIVE", "cafe\u0301 zzz"])
 def test_a_rare_word_brings_a_far_document(docs, text):
-    assert FARTHEST in numbers(docs.search(QUERY, 2, text=text))
+    assert numbers(docs.search(QUERY, 1, text=text)) == [FARTHEST]
     where = {"n": {"$ne": FARTHEST}}
     assert FARTHEST not in numbers(docs.search(QUERY, 50, text=text, where=where))
     hits = docs.search(QUERY, 50, text=text, filter=lambda document: "4471" not in document.text)

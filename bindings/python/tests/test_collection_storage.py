@@ -216,6 +216,26 @@ def test_threads_share_a_collection(tmp_path, in_memory):
         assert set(pool.map(work, range(300))) == {5}
 
 
+@pytest.mark.parametrize("in_memory", [True, False])
+@pytest.mark.parametrize("fault", ["a vector", "a text", "Ctrl-C"])
+def test_a_large_add_that_fails_on_either_thread(tmp_path, fault, in_memory):
+    def progress(done, total):
+        if fault == "Ctrl-C":
+            interrupt()
+
+    docs = Collection(None if in_memory else tmp_path, metric="l2", threads=2)
+    put(docs, **OLD)
+    ids, vectors, texts = ["a", *range(4999)], np.arange(5000.0)[:, None], ["text"] * 5000
+    vectors[-1] = np.nan if fault == "a vector" else 0
+    texts[-1] = "\ud800" if fault == "a text" else ""
+    with pytest.raises(KeyboardInterrupt if fault == "Ctrl-C" else hopvec.InvalidError):
+        docs.add(ids, vectors, texts, [{"n": 0}] * 5000, progress=progress)
+    assert contents(docs) == OLD
+    put(docs, c=3)
+    assert contents(docs) == OLD | {"c": 3}
+    assert len(docs) == len(docs._store._index) == 3
+
+
 def test_a_full_disk_loses_nothing(tmp_path):
     def fill():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -102,12 +102,15 @@ class Search:
 
     def _fuse(self, index: Index, by_vector: Ranked, by_words: list[int]) -> Ranked:
         scores: dict[int, float] = {}
-        for numbers in ([number for _, number in by_vector], by_words):
+        for numbers in (by_words, [number for _, number in by_vector]):
             for nth, number in enumerate(numbers, 1):
                 scores[number] = scores.get(number, 0) + 1 / (FUSION_OFFSET + nth)
-        others = np.array(list(scores)[len(by_vector) :], np.uint64)
-        measured = by_vector + _search(index, self.query, len(others), 0, True, others, None)
-        return sorted(measured, key=lambda hit: (-scores[hit[1]], hit))
+        distances = {number: distance for distance, number in by_vector}
+        others = np.array([number for number in by_words if number not in distances], np.uint64)
+        for distance, number in _search(index, self.query, len(others), 0, True, others, None):
+            distances[number] = distance
+        # The sort is stable, so the words win a tie.
+        return [(distances[number], number) for number in sorted(scores, key=lambda n: -scores[n])]
 
     def _best_of_groups(self, found: Ranked, groups: set[Value]) -> Ranked:
         """A document without the key is a group of its own."""

@@ -233,7 +233,11 @@ class Tables:
     def _insert_fields(self, revision: int, metadatas: Iterable[tuple[int, str]]) -> None:
         self.connection.executemany(
             "INSERT INTO fields VALUES (?, ?, ?, ?, ?)",
-            ((revision, number, *field) for number, data in metadatas for field in flatten(data)),
+            (
+                (revision, number, path, int(is_item), value)  # A bool is bound far more slowly.
+                for number, metadata in metadatas
+                for path, is_item, value in flatten(metadata)
+            ),
         )
 
     def _end_fields(self, revision: int, numbers: Iterable[int]) -> None:

@@ -9,6 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +31,7 @@ from ._reader import Reader
 from ._settings import Settings, stored_in
 from ._store import Result, Snapshot, Store, serves, spare_numbers
 from ._tables import FIRST_TOKEN, Row, State, Tables, to_error
+from ._together import run_together
 from ._upgrade import is_released, make_current
 
 MOST_LOG_BYTES = 16 << 20
@@ -38,6 +40,7 @@ PRAGMAS = [
     "synchronous = EXTRA",
     "cache_size = -32768",  # In KiB. A large add inserts all over the indexes.
 ]
+LEAST_ROWS_FOR_A_THREAD = 64
 SECONDS_BETWEEN_TRIES = 0.02
 SECONDS_FOR_READERS = 0.1  # If they take longer, a later write empties the log.
 
@@ -295,21 +298,32 @@ class Writer(Store):
         token, revision = os.urandom(len(FIRST_TOKEN)), state.revision + 1
         rows = {row.id: row for row in given}
         numbers = {id: number for number, id in enumerate(rows, state.top + 1)}
+
+        def write_vectors(index: Index) -> None:
+            if vectors is not None:
+                index.add([numbers[row.id] for row in given], vectors, threads, progress)
+            index.commit(state.token + token)
+
+        def write_documents() -> None:
+            tables.delete(revision, removed)
+            tables.insert(revision, [*numbers.values()], [*rows.values()])
+            count = state.count + len(rows) - len(removed)
+            tables.put_state(revision, token, count, state.top + len(rows))
+
         try:
             self._is_tidy = False
-            if vectors is not None:
-                if self._index is None:
-                    path = self.folder and self.folder / VECTORS
-                    self._index = self.settings.create(path, vectors.shape[1], stored)
-                self._index.add([numbers[row.id] for row in given], vectors, threads, progress)
+            if self._index is None:
+                assert vectors is not None
+                path = self.folder and self.folder / VECTORS
+                self._index = self.settings.create(path, vectors.shape[1], stored)
             index = self._index
-            assert index is not None
-            index.commit(state.token + token)
             with self._transaction(tables):
-                tables.delete(revision, removed)
-                tables.insert(revision, [*numbers.values()], [*rows.values()])
-                count = state.count + len(rows) - len(removed)
-                tables.put_state(revision, token, count, state.top + len(rows))
+                if threads > 1 and len(rows) >= LEAST_ROWS_FOR_A_THREAD:
+                    stop = tables.connection.interrupt
+                    run_together(partial(write_vectors, index), write_documents, stop)
+                else:
+                    write_vectors(index)
+                    write_documents()
         except BaseException:
             with suppress(Error, sqlite3.Error, OSError):  # Then the next write tidies.
                 if self.is_in_place():
