@@ -75,8 +75,8 @@ def test_setting_metadata(docs):
     wanted = [{"n": 1, "x": 1, "y": 2}, {"x": 1}, {"n": 3}]
     with pytest.raises(hopvec.MissingIdError, match="'x'"):
         docs.set_metadata(["a", "x"], [{}, {}])
-    with pytest.raises(hopvec.InvalidError, match="surrogate"):
-        docs.set_metadata(["a", "b"], [{}, {"x": "\ud800"}])
+    with pytest.raises(TypeError, match="JSON"):
+        docs.set_metadata(["a", "b"], [{}, {"x": sys}])
     assert [hit.metadata for hit in docs.search([0, 0])] == wanted
     assert docs.ids({"x": 1}) == ["a", "b"]
 

@@ -300,7 +300,17 @@ def test_times_compare_in_utc():
 
 
 def test_values_are_converted_alike_on_both_sides():
-    values = [np.int8(3), np.float32(0.1), np.str_("s"), np.True_, uuid.UUID(int=1), (1, 2), np.nan]
+    values = [
+        np.int8(3),
+        np.float32(0.1),
+        np.str_("s"),
+        np.True_,
+        "\ud800",
+        "\\ud800",
+        uuid.UUID(int=1),
+        (1, 2),
+        np.nan,
+    ]
     docs = holding(*[{"v": value} for value in values])
     for place, value in enumerate(values):
         assert docs.ids({"v": {"$eq": value}}) == [str(place)]
@@ -312,7 +322,7 @@ def test_values_are_converted_alike_on_both_sides():
         *["a", [], 0, False, {"$nor": []}, {"$not": []}, {"$and": {"a": "x"}}, {"$ids": "12"}],
         *[{"a": {name: "x"}} for name in ("$like", "$in", "$nin", "$exists", "$contains")],
         *[{"a": {"$gt": operand}} for operand in (None, True, [1], np.nan, 2**70)],
-        *[{"a": {"$contains": ["x"]}}, {"a": {"$gt": 1, "lt": 2}}, {"a": "\ud800"}],
+        *[{"a": {"$contains": ["x"]}}, {"a": {"$gt": 1, "lt": 2}}, {"\ud800": 1}],
         {"$not": {"a": {"$contains": "x"}}},
     ],
     ids=ascii,

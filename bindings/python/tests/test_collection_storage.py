@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import resource
 import shutil
@@ -461,12 +462,16 @@ def test_compaction_gives_back_space(tmp_path):
         assert contents(docs) == contents(reader) == {"d0": 0, "d1": 1, "d2": 2}
 
 
-@pytest.mark.parametrize("kind", ["closed", "backup", "released"])
+@pytest.mark.parametrize("kind", ["closed", "backup", "released", "stripped"])
 def test_a_reader_needs_no_right_to_write(kind):
     def read():
         if os.getuid() == 0:
             os.setuid(65534)
-        assert len(Collection(path, read_only=True)) == (20 if kind == "released" else 1)
+        if kind == "stripped":
+            with pytest.raises(hopvec.StorageError, match="needs its -wal and -shm"):
+                Collection(path, read_only=True)
+        else:
+            assert len(Collection(path, read_only=True)) == (20 if kind == "released" else 1)
 
     with tempfile.TemporaryDirectory() as public:
         path = Path(public) / "docs"
@@ -476,6 +481,8 @@ def test_a_reader_needs_no_right_to_write(kind):
             make(None, a=1).backup(path)
         else:
             make(path, a=1).close()
+        for each in path.glob("*.sqlite-*") if kind == "stripped" else []:
+            each.unlink()
         for each in (*path.iterdir(), path, path.parent):
             each.chmod(0o555)
         assert finish(start(read)) == 0
@@ -500,6 +507,18 @@ def test_an_upgrade_that_is_killed_at_any_step_loses_nothing(tmp_path):
         if status != -signal.SIGKILL:
             break
     assert (status, nth > 10) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "value", [["\ud800"], {"\ud800": 1}, [np.inf, 2**80], [[[]]], {"": {"": 1}}]
+)
+def test_all_metadata_that_the_release_took_is_upgraded(tmp_path, value):
+    path = shutil.copytree(RELEASED, tmp_path / "docs")
+    with contextlib.closing(sqlite3.connect(path / FILES[0])) as database, database:
+        sql = "UPDATE documents SET metadata = ? WHERE id = 'doc-1'"
+        database.execute(sql, (json.dumps({"x": value}),))
+    (found,) = Collection(path).list({"x": {"$eq": value}})
+    assert (found.id, found.metadata) == ("doc-1", {"x": value})
 
 
 def test_a_reader_follows_a_released_writer_and_then_the_upgrade(tmp_path):

@@ -62,10 +62,17 @@ def _with_whole_floats_as_ints(value: Any) -> Any:
 _to_sorted_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
+def _encodable(text: str) -> str:
+    """JSON can hold a lone surrogate, and SQLite cannot."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def to_value(stored: Any) -> Value:
     """Strings and numbers as they are. The rest become blobs, so that True differs from 1."""
     kind = type(stored)
-    if kind is str or (kind is int and -(2**63) <= stored < 2**63):
+    if (kind is str and stored == _encodable(stored)) or (
+        kind is int and -(2**63) <= stored < 2**63
+    ):
         return stored  # type: ignore[no-any-return]
     if kind is float and stored == stored:
         return stored  # type: ignore[no-any-return]
@@ -80,6 +87,7 @@ def flatten(metadata: str) -> list[Field]:
     # Breadth first, so that a key spelled "a.b" is the whole value there, and a nested one an item.
     queue = [(key, False, value) for key, value in json.loads(metadata).items()]
     for path, is_item, value in queue:
+        path = _encodable(path)
         is_item = is_item or path in whole
         if not is_item:
             whole.add(path)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import sqlite3
 from pathlib import Path
 
-from ..errors import CorruptError, MissingFileError
+from ..errors import CorruptError, MissingFileError, StorageError
 from . import _folder, _forks
 from ._folder import DOCUMENTS, VECTORS
 from ._settings import Settings
@@ -36,7 +38,16 @@ class Reader(Store):
         # Only a connection that may write can roll back the journal of a writer that crashed.
         crashed = (resolved / f"{DOCUMENTS}-journal").exists()
         tables = Tables(resolved / DOCUMENTS, "rw" if crashed else "ro")
-        if not tables.is_current():
+        try:
+            is_current = tables.is_current()
+        except sqlite3.OperationalError as error:
+            if os.access(resolved, os.W_OK) or (resolved / f"{DOCUMENTS}-shm").exists():
+                raise
+            raise StorageError(
+                f"{path}: {error}. To be read from a folder that cannot be written, it needs its "
+                "-wal and -shm files; copy those too, or make the copy with backup()"
+            ) from error
+        if not is_current:
             self._original, tables = tables, Tables("")
             self._copied_version = self._original.value("PRAGMA data_version")
             self._original.connection.backup(tables.connection)
