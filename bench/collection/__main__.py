@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--dataset", default="glosses", help="NAME-base and NAME-query, .fbin and .txt (glosses)")
     add("--count", type=int, help="documents (all)")
-    add("--queries", type=int, default=500, help="timed in each column (500)")
+    add("--queries", type=int, default=300, help="timed in each column (300)")
     add("--threads", type=int, default=2, help="and cores, for every system (2)")
     add("--output", type=Path, default=Path("build/compare-collection"), help="(%(default)s)")
     arguments = parser.parse_args()

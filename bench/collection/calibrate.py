@@ -21,7 +21,7 @@ PLAYOFF_ROUNDS = 10
 # A column this slow at the least effort spends its time on the filter. It gets fewer queries, and
 # its effort only doubles.
 SLOW_SECONDS = 0.04
-SLOW_QUERIES = 50
+SLOW_QUERIES = 30
 
 
 @dataclass(frozen=True)
