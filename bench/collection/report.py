@@ -29,7 +29,7 @@ def ms(seconds: float) -> str:
 
 
 def lead(timings: Sequence[Timing], seconds: Callable[[Timing], float | None]) -> str:
-    """The best peer's time over hopvec's. A time of None is left out."""
+    """The best peer's time over that of hopvec's first form. A time of None is left out."""
     ours: list[float] = []
     theirs: list[float] = []
     for timing in timings:

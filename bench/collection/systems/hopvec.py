@@ -1,4 +1,4 @@
-"""hopvec.Collection, with its defaults. Its loading includes a keyword index."""
+"""hopvec.Collection. Its loading includes a keyword index."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ def where(passing: Filter | None) -> dict[str, Any] | None:
 
 @dataclass(frozen=True)
 class Hopvec(System):
+    ef_construction: int | None = None
+
     package = "hopvec"
     columns = COLUMNS
 
@@ -31,7 +33,9 @@ class Hopvec(System):
         importlib.import_module("hopvec.collection")  # The package puts that off until its use.
 
     def load(self, folder: Path, documents: Documents, threads: int) -> None:
-        with self.library().Collection(folder, metric="cosine", threads=threads) as store:
+        with self.library().Collection(
+            folder, metric="cosine", threads=threads, ef_construction=self.ef_construction
+        ) as store:
             store.add(
                 documents.ids,
                 documents.vectors,
