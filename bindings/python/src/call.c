@@ -1,4 +1,4 @@
-/* The bracket around a library call, its callbacks into Python, and its errors. */
+/* The bracket around a library call, and its callbacks into Python. */
 #include "call.h"
 
 #include "predicate.h"
@@ -15,31 +15,6 @@ typedef struct callback_frame {
 } callback_frame;
 
 static _Thread_local const callback_frame *innermost;
-
-static PyObject *raise_from(const char *factory, PyObject *args)
-{
-    PyObject *errors = args ? PyImport_ImportModule("hopvec.errors") : NULL;
-    PyObject *function = errors ? PyMapping_GetItemString(PyModule_GetDict(errors), factory) : NULL;
-    PyObject *error = function ? PyObject_Call(function, args, NULL) : NULL;
-    if (error)
-        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-    Py_XDECREF(error);
-    Py_XDECREF(function);
-    Py_XDECREF(errors);
-    Py_XDECREF(args);
-    return NULL;
-}
-
-PyObject *raise_status(hopvec_status status)
-{
-    /* As bytes, since a path in the message need not be UTF-8. */
-    return raise_from("from_status", Py_BuildValue("iy", (int)status, hopvec_last_error()));
-}
-
-PyObject *raise_closed(const char *message)
-{
-    return raise_from("ClosedError", Py_BuildValue("(s)", message));
-}
 
 bool refuse_reentry(const handle_object *handle)
 {

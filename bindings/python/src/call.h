@@ -2,6 +2,7 @@
 #ifndef HOPVEC_PYTHON_CALL_H
 #define HOPVEC_PYTHON_CALL_H
 
+#include "errors.h"
 #include "handle.h"
 
 #include <pthread.h>
@@ -40,9 +41,5 @@ bool call_filter(void *context, uint64_t id);
 
 /* Raises if this thread is inside a callback of that index, where a call could deadlock. */
 bool refuse_reentry(const handle_object *handle);
-
-/* These set an exception and return NULL. */
-PyObject *raise_status(hopvec_status status);
-PyObject *raise_closed(const char *message);
 
 #endif

@@ -1,7 +1,7 @@
 /* A set is filled as it is made and never changes, so searches read it without the GIL. */
 #include "id_set.h"
 
-#include "call.h"
+#include "errors.h"
 
 typedef struct id_set_object {
     PyObject ob_base;
