@@ -125,10 +125,8 @@ class Store(ABC):
                 ):
                     last = self._snapshot = Snapshot(tables, state, self._index, self._columns)
                 return action(last)
-            except sqlite3.Error as error:
-                raise to_error(error, self.folder or "the collection") from error
-            except UnicodeEncodeError as error:
-                raise to_error(error, self.folder) from None
+            except (sqlite3.Error, UnicodeEncodeError) as error:
+                raise to_error(error, self.folder) from error
             finally:
                 self._is_reading = False
                 if self._tables:

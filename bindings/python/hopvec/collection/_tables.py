@@ -64,7 +64,8 @@ class Row(NamedTuple):
     text: str
 
 
-def to_error(error: sqlite3.Error | UnicodeEncodeError, place: object) -> Error:
+def to_error(error: sqlite3.Error | UnicodeEncodeError, folder: Path | None) -> Error:
+    place = folder or "the collection"
     if isinstance(error, UnicodeEncodeError):
         near = error.object[max(0, error.start - 20) : error.end + 20]
         return InvalidError(f"{near!a} is not valid Unicode: it has a lone surrogate")

@@ -241,10 +241,8 @@ class Writer(Store):
                     if not self._is_tidy:
                         self._tidy(tables)
                 yield tables
-            except sqlite3.Error as error:
-                raise to_error(error, self.folder or "the collection") from error
-            except UnicodeEncodeError as error:
-                raise to_error(error, self.folder) from None
+            except (sqlite3.Error, UnicodeEncodeError) as error:
+                raise to_error(error, self.folder) from error
 
     def _excluding_searches_in_memory(self) -> threading.RLock | nullcontext[None]:
         """There they share the connection."""
@@ -294,7 +292,8 @@ class Writer(Store):
     ) -> None:
         """Removes and adds documents, inside writing()."""
         with self._excluding_searches_in_memory():
-            state, stored = tables.state(), tables.settings()
+            state = tables.state()
+            stored = tables.settings() if self._index is None else {}
         token, revision = os.urandom(len(FIRST_TOKEN)), state.revision + 1
         rows = {row.id: row for row in given}
         numbers = {id: number for number, id in enumerate(rows, state.top + 1)}

@@ -87,17 +87,19 @@ class Collection:
             self._store = Reader(Path(path).absolute(), settings)
             self._read(lambda _: None)
 
-    def _read(self, action: Callable[[Snapshot], Result]) -> Result:
+    def _open_store(self) -> Store:
         if self._closed:
             raise ClosedError("the collection is closed")
-        return self._store.read(action)
+        return self._store
+
+    def _read(self, action: Callable[[Snapshot], Result]) -> Result:
+        return self._open_store().read(action)
 
     def _writer(self) -> Writer:
-        if self._closed:
-            raise ClosedError("the collection is closed")
-        if self._read_only or not isinstance(self._store, Writer):
+        store = self._open_store()
+        if self._read_only or not isinstance(store, Writer):
             raise ReadOnlyError("the collection is read-only")
-        return self._store
+        return store
 
     # ---- Writing ----
 
@@ -153,7 +155,8 @@ class Collection:
             for name in names:
                 if name not in numbers:
                     raise MissingIdError(f"no document has the id {name!r}")
-            merged = {id: data for id, _, data in now.tables.read([*numbers.values()] * merge)}
+            stored = now.tables.read([*numbers.values()]) if merge else []
+            merged = {id: data for id, _, data in stored}
             for name, metadata in zip(names, given, strict=True):
                 merged[name] = {**merged[name], **metadata} if merge else dict(metadata)
             return {numbers[name]: _fields.to_json(data) for name, data in merged.items()}
@@ -282,8 +285,7 @@ class Collection:
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Copies one state to a new folder, which appears whole or not at all."""
-        self._read(lambda _: None)
-        self._store.backup(Path(path).absolute())
+        self._open_store().backup(Path(path).absolute())
 
     def compact(self, progress: Progress = False) -> None:
         """Gives back the space of deleted documents. It needs room for a copy of each file."""

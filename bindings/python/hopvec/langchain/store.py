@@ -16,22 +16,13 @@ from langchain_core.vectorstores.utils import maximal_marginal_relevance
 from numpy.typing import ArrayLike
 
 from .. import collection
+from .._adapters import refuse_unknown, relevance
 from .._convert import MAX_UINT64, Metric, VectorType, integer, option
-from .._relevance import relevance
 from ..collection._folder import VECTORS
 from ..errors import InvalidError
 
 MetadataFilter: TypeAlias = Mapping[str, Any] | Callable[[Document], bool] | None
-
-
-def refuse_unknown(arguments: Mapping[str, Any]) -> None:
-    """Other stores' `where` or `namespace`, if ignored, would give everyone's documents."""
-    unknown = [name for name, value in arguments.items() if value is not None]
-    if unknown:
-        raise TypeError(
-            f"HopvecVectorStore does not take {', '.join(map(repr, unknown))} here; "
-            "it selects documents with filter=, and takes ready vectors by add_embeddings()"
-        )
+ADVICE = "; it selects documents with filter=, and takes ready vectors by add_embeddings()"
 
 
 def to_document(found: collection.Document | collection.Hit) -> Document:
@@ -105,7 +96,7 @@ class HopvecVectorStore(VectorStore):
 
         They are embedded `batch_size` at a time, or all at once, and added all or not at all.
         """
-        refuse_unknown(kwargs)
+        refuse_unknown(kwargs, ADVICE)
         step = option("batch_size", batch_size) or len(documents) or 1
         names = name_all(ids, [document.id for document in documents])
         latest = dict(zip(names, documents, strict=True))
@@ -165,7 +156,7 @@ class HopvecVectorStore(VectorStore):
         self, ids: list[str] | None = None, filter: Mapping[str, Any] | None = None, **kwargs: Any
     ) -> bool:
         """Deletes by ids or by a metadata filter; `filter={}` deletes everything."""
-        refuse_unknown(kwargs)
+        refuse_unknown(kwargs, ADVICE)
         if (ids is None) == (filter is None):
             raise InvalidError("delete takes either a list of ids or a filter")
         self.collection.delete(None if ids is None else to_ids(ids), filter)
@@ -190,7 +181,7 @@ class HopvecVectorStore(VectorStore):
         verbose: bool = False,  # A retriever passes on what was meant for its own callbacks.
         **kwargs: Any,
     ) -> list[collection.Hit]:
-        refuse_unknown(kwargs)
+        refuse_unknown(kwargs, ADVICE)
         hits = self.collection.search(
             vector,
             k,

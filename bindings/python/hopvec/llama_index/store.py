@@ -19,7 +19,7 @@ from llama_index.core.vector_stores.types import (
     VectorStoreQueryResult,
 )
 
-from .._relevance import relevance
+from .._adapters import refuse_unknown, relevance
 from ..collection import Collection, Hit
 from ..errors import InvalidError, UnsupportedError
 from . import _filters, _nodes
@@ -41,13 +41,6 @@ MODES: dict[VectorStoreQueryMode, set[str]] = {
 }
 MMR_PREFETCH_FACTOR = 4
 READ_BATCH = 1000
-
-
-def _refuse_unknown(arguments: Mapping[str, Any]) -> None:
-    """Other stores' `where` or `namespace`, if ignored, would give everyone's nodes."""
-    unknown = [name for name, value in arguments.items() if value is not None]
-    if unknown:
-        raise TypeError(f"HopvecVectorStore does not take {', '.join(map(repr, unknown))} here")
 
 
 def _check_mode(query: VectorStoreQuery, arguments: Mapping[str, Any]) -> VectorStoreQueryMode:
@@ -102,7 +95,7 @@ class HopvecVectorStore(BasePydanticVectorStore):
 
     def add(self, nodes: Sequence[BaseNode], **kwargs: Any) -> list[str]:
         """Adds nodes, all or none, replacing any with the same id."""
-        _refuse_unknown(kwargs)
+        refuse_unknown(kwargs)
         ids = [node.node_id for node in nodes]
         if ids:
             vectors = [node.get_embedding() for node in nodes]
@@ -112,7 +105,7 @@ class HopvecVectorStore(BasePydanticVectorStore):
 
     def delete(self, ref_doc_id: str, **delete_kwargs: Any) -> None:
         """Deletes the nodes of one source document."""
-        _refuse_unknown(delete_kwargs)
+        refuse_unknown(delete_kwargs)
         if not isinstance(ref_doc_id, str):
             raise TypeError(f"ref_doc_id must be a string, not {ref_doc_id!r}")
         self.client.delete(where={_nodes.SOURCE_KEY: ref_doc_id})
@@ -124,7 +117,7 @@ class HopvecVectorStore(BasePydanticVectorStore):
         **delete_kwargs: Any,
     ) -> None:
         """Deletes the nodes that have one of `node_ids` and pass `filters`."""
-        _refuse_unknown(delete_kwargs)
+        refuse_unknown(delete_kwargs)
         where = _filters.select(node_ids, filters)
         if node_ids is None and (filters is None or _filters.is_blank(filters)):
             raise InvalidError("delete_nodes needs node_ids or a filter; clear() deletes all")
@@ -168,7 +161,7 @@ class HopvecVectorStore(BasePydanticVectorStore):
         **kwargs: Any,
     ) -> VectorStoreQueryResult:
         """The keywords come from a retriever's `vector_store_kwargs`."""
-        _refuse_unknown(kwargs)
+        refuse_unknown(kwargs)
         mode = _check_mode(
             query, {"mmr_threshold": mmr_threshold, "mmr_prefetch_k": mmr_prefetch_k}
         )
