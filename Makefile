@@ -8,8 +8,9 @@ define build
 	@cmake --build --preset $(1) -j $(JOBS) -- -s
 endef
 
-.PHONY: all bench compare test test-asan test-tsan test-cross test-install test-python test-sql \
-        mariadb-server test-mariadb-server compare-mariadb-server compare-collection lint clean
+.PHONY: all bench compare test test-asan test-tsan test-cross test-install test-portable test-python \
+        test-sql test-wheel wheel mariadb-server test-mariadb-server compare-mariadb-server \
+        compare-collection lint clean
 
 all:
 	@scripts/need-packages $(TOOLS)
@@ -32,7 +33,8 @@ test-asan test-tsan: test-%:
 	$(call build,$*)
 	@ctest --preset $* -j $(JOBS) $(ARGS)
 
-compare compare-collection lint mariadb-server test-cross test-install test-python test-sql:
+compare compare-collection lint mariadb-server test-cross test-install test-portable test-python \
+test-sql test-wheel wheel:
 	@scripts/$@ $(ARGS)
 
 test-mariadb-server compare-mariadb-server:
