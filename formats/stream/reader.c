@@ -7,6 +7,14 @@
 #include "formats/stream/input.h"
 #include "formats/support/array.h"
 
+void skipped_add(skipped_lines *skipped, skip_reason reason, uint64_t line, uint64_t count)
+{
+    if (skipped->count[reason] == 0)
+        skipped->first_line[reason] = line;
+    skipped->count[reason] += count;
+    skipped->total += count;
+}
+
 void *reader_allocate(size_t bytes, const char *name, data_error *error)
 {
     vector_reader *reader = data_allocate(1, bytes, error);

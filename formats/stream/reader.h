@@ -24,6 +24,25 @@ typedef struct vector_row {
     uint64_t line; /* Where the row starts in a text file; else 0. */
 } vector_row;
 
+/* Why a line of text is no part of any row. */
+typedef enum skip_reason {
+    SKIP_HEADER,
+    SKIP_TITLE, /* Other text above the table. */
+    SKIP_BLANK,
+    SKIP_COMMENT,
+    SKIP_FRAME, /* Rules, "(3 rows)", and the brackets around rows of JSON. */
+    SKIP_REASON_COUNT
+} skip_reason;
+
+/* A text reader counts here each line that it passes over. All zero is none. */
+typedef struct skipped_lines {
+    uint64_t total;
+    uint64_t count[SKIP_REASON_COUNT], first_line[SKIP_REASON_COUNT];
+} skipped_lines;
+
+/* Counts `count` lines from `line` on. */
+void skipped_add(skipped_lines *skipped, skip_reason reason, uint64_t line, uint64_t count);
+
 typedef struct vector_reader vector_reader;
 struct vector_reader {
     size_t dim;
@@ -32,6 +51,7 @@ struct vector_reader {
     uint64_t rows_read;
     const char *name; /* For messages. Borrowed from whoever opened the reader. */
     char guess[160];  /* What the reader assumed about a text file, to tell the user; or "". */
+    skipped_lines skipped;
 
     /* For implementations, which embed this struct as their first member. */
     read_result (*next)(vector_reader *reader, vector_row *row, data_error *error);
