@@ -7,12 +7,15 @@
 #include "formats/csv/csv_reader.h"
 #include "formats/jsonl/jsonl_reader.h"
 #include "formats/stream/input.h"
+#include "formats/words/words_reader.h"
 
 static vector_reader *open_by_format(FILE *file, const char *name, const reader_options *options,
                                      data_error *error)
 {
     if (options->format == FORMAT_JSONL)
         return jsonl_reader_open(file, name, options, error);
+    if (format_holds_words(options->format))
+        return words_reader_open(file, name, options, error);
     if (format_is_text(options->format))
         return csv_reader_open(file, name, options, error);
     if (options->id_column || options->columns || options->header || options->decimal) {

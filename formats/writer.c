@@ -67,6 +67,9 @@ static bool check_format(const data_writer *writer, data_error *error)
     data_format format = writer->format;
     bool is_integer = format == FORMAT_IVECS || format == FORMAT_IBIN;
     bool is_float = format == FORMAT_FVECS || format == FORMAT_FBIN;
+    if (format_holds_words(format))
+        return data_fail(error, "%s: word2vec and glove are only read: an index holds no words",
+                         writer->path);
     if (writer->holds_ids && (is_float || format == FORMAT_JSONL))
         return data_fail(error, "%s: ids go in a .txt, .npy, .ibin or .ivecs file", writer->path);
     if (!writer->holds_ids && is_integer)

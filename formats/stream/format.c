@@ -8,10 +8,11 @@ static const struct {
     const char *name;
     data_format format;
 } known_formats[] = {
-    {"fvecs", FORMAT_FVECS}, {"ivecs", FORMAT_IVECS},  {"fbin", FORMAT_FBIN},
-    {"ibin", FORMAT_IBIN},   {"npy", FORMAT_NPY},      {"csv", FORMAT_CSV},
-    {"txt", FORMAT_CSV},     {"tsv", FORMAT_TSV},      {"tab", FORMAT_TSV},
-    {"jsonl", FORMAT_JSONL}, {"ndjson", FORMAT_JSONL}, {"json", FORMAT_JSONL},
+    {"fvecs", FORMAT_FVECS},       {"ivecs", FORMAT_IVECS},  {"fbin", FORMAT_FBIN},
+    {"ibin", FORMAT_IBIN},         {"npy", FORMAT_NPY},      {"csv", FORMAT_CSV},
+    {"txt", FORMAT_CSV},           {"tsv", FORMAT_TSV},      {"tab", FORMAT_TSV},
+    {"jsonl", FORMAT_JSONL},       {"ndjson", FORMAT_JSONL}, {"json", FORMAT_JSONL},
+    {"word2vec", FORMAT_WORD2VEC}, {"vec", FORMAT_WORD2VEC}, {"glove", FORMAT_GLOVE},
 };
 
 bool format_of_name(const char *name, data_format *format, data_error *error)
@@ -36,5 +37,11 @@ bool format_of_path(const char *path, data_format *format, data_error *error)
 
 bool format_is_text(data_format format)
 {
-    return format == FORMAT_CSV || format == FORMAT_TSV || format == FORMAT_JSONL;
+    return format == FORMAT_CSV || format == FORMAT_TSV || format == FORMAT_JSONL ||
+           format_holds_words(format);
+}
+
+bool format_holds_words(data_format format)
+{
+    return format == FORMAT_WORD2VEC || format == FORMAT_GLOVE;
 }

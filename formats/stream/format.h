@@ -13,13 +13,16 @@ typedef enum data_format {
     FORMAT_NPY,
     FORMAT_CSV,
     FORMAT_TSV,
-    FORMAT_JSONL
+    FORMAT_JSONL,
+    FORMAT_WORD2VEC,
+    FORMAT_GLOVE
 } data_format;
 
-#define FORMAT_NAMES "fvecs, ivecs, fbin, ibin, npy, csv, tsv or jsonl"
+#define FORMAT_NAMES "fvecs, ivecs, fbin, ibin, npy, csv, tsv, jsonl, word2vec or glove"
 
 bool format_of_name(const char *name, data_format *format, data_error *error);
 bool format_of_path(const char *path, data_format *format, data_error *error);
 bool format_is_text(data_format format);
+bool format_holds_words(data_format format);
 
 #endif
