@@ -13,7 +13,7 @@
 #define HV_ASSERT(invariant, condition) assert(#invariant && (condition))
 #else
 #define HV_ASSERTING 0
-#define HV_ASSERT(invariant, condition) ((void)sizeof(!(condition)))
+#define HV_ASSERT(invariant, condition) ((void)(0 && (condition)))
 #endif
 
 #endif
