@@ -5,24 +5,8 @@
 #include <unistd.h>
 
 #include "base/little_endian.h"
-
-#ifdef HOPVEC_HAVE_ZLIB
-#include <zlib.h>
-/* zlib reads plain files too. */
-typedef gzFile image_file;
-#define image_file_open gzopen
-#define image_file_close gzclose
-#define image_file_read(file, bytes, size) (gzread(file, bytes, size) == (int)(size))
-static const char *const suffixes[] = {"", ".gz"};
-#define ADVICE "install Debian's dataset-fashion-mnist, or put the file there"
-#else
-typedef FILE *image_file;
-#define image_file_open fopen
-#define image_file_close fclose
-#define image_file_read(file, bytes, size) (fread(bytes, size, 1, file) == 1)
-static const char *const suffixes[] = {""};
-#define ADVICE "this build has no zlib, so gunzip the file from " DEBIAN_FOLDER " to there"
-#endif
+#include "formats/stream/byte_source.h"
+#include "formats/stream/input.h"
 
 #define DEBIAN_FOLDER "/usr/share/datasets/fashion-mnist"
 #define IDX_IMAGES_MAGIC 0x803
@@ -31,7 +15,7 @@ static const char *const suffixes[] = {""};
 
 typedef struct image_reader {
     vector_reader base;
-    image_file file;
+    byte_source source;
     char path[DATA_PATH_MAX];
 } image_reader;
 
@@ -42,10 +26,12 @@ static uint32_t big_load32(const unsigned char *bytes)
 
 static read_result next_image(vector_reader *base, vector_row *row, data_error *error)
 {
-    if (base->rows_read == base->count)
-        return READ_END;
+    byte_source *source = &((image_reader *)base)->source;
     unsigned char pixels[PIXELS];
-    if (!image_file_read(((image_reader *)base)->file, pixels, PIXELS)) {
+    size_t count = bytes_read(source, pixels, PIXELS);
+    if (base->rows_read == base->count && !source->failure)
+        return READ_END;
+    if (count != PIXELS) {
         data_error_set(error, "%s: is cut short or damaged at image %" PRIu64, base->name,
                        base->rows_read);
         return READ_ERROR;
@@ -57,30 +43,37 @@ static read_result next_image(vector_reader *base, vector_row *row, data_error *
 
 static void release(vector_reader *base)
 {
-    image_reader *reader = (image_reader *)base;
-    if (reader->file)
-        (void)image_file_close(reader->file);
+    bytes_close(&((image_reader *)base)->source);
 }
 
 static bool find_file(char *path, const char *name, const char *folder, data_error *error)
 {
+    static const char *const suffixes[] = {"", ".gz"};
+    size_t suffix_count = bytes_can_decompress() ? 2 : 1;
     const char *folders[] = {folder, DEBIAN_FOLDER};
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        for (size_t j = 0; j < COUNT_OF(suffixes); j++) {
+        for (size_t j = 0; j < suffix_count; j++) {
             if (!data_path(path, error, "%s/%s%s", folders[i], name, suffixes[j]))
                 return false;
             if (access(path, R_OK) == 0)
                 return true;
         }
     }
-    return data_fail(error, "%s/%s is missing: " ADVICE, folder, name);
+    return data_fail(error, "%s/%s is missing: %s", folder, name,
+                     bytes_can_decompress()
+                         ? "install Debian's dataset-fashion-mnist, or put the file there"
+                         : "this build has no zlib, so gunzip the file from " DEBIAN_FOLDER
+                           " to there");
 }
 
 static bool read_header(image_reader *reader, data_error *error)
 {
     unsigned char header[16];
-    reader->file = image_file_open(reader->path, "rb");
-    if (!reader->file || !image_file_read(reader->file, header, sizeof header) ||
+    reader->base.owned_file = input_open(reader->path, error);
+    if (!reader->base.owned_file)
+        return false;
+    reader->source = bytes_open(reader->base.owned_file, reader->path);
+    if (bytes_read(&reader->source, header, sizeof header) != sizeof header ||
         big_load32(header) != IDX_IMAGES_MAGIC || big_load32(header + 8) != SIDE ||
         big_load32(header + 12) != SIDE)
         return data_fail(error, "%s: is not an IDX file of 28 x 28 images", reader->path);

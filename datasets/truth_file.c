@@ -78,7 +78,7 @@ static bool read_rows(vector_reader *reader, uint64_t base_count, ground_truth *
             truth->ranks[query * truth->width + i] = i;
         }
     }
-    return true;
+    return binary_reader_check_rest(reader, error);
 }
 
 bool truth_load(const char *path, size_t query_count, uint64_t base_count, ground_truth *truth,

@@ -12,6 +12,8 @@
 static vector_reader *open_by_format(FILE *file, const char *name, const reader_options *options,
                                      data_error *error)
 {
+    if (!format_check_supported(options->format, name, error))
+        return NULL;
     if (options->format == FORMAT_JSONL)
         return jsonl_reader_open(file, name, options, error);
     if (format_holds_words(options->format))

@@ -9,11 +9,13 @@
 #include <unistd.h>
 
 #include "base/little_endian.h"
+#include "formats/binary/flat_layout.h"
 #include "formats/binary/npy_header.h"
 
 struct data_writer {
     FILE *file;
     data_format format;
+    const flat_layout *flat; /* NULL for .npy and text. */
     bool holds_ids;
     size_t width;
     uint64_t rows_left;
@@ -46,7 +48,7 @@ static char separator(const data_writer *writer)
 
 static void put_header(data_writer *writer)
 {
-    if (writer->format == FORMAT_FBIN || writer->format == FORMAT_IBIN) {
+    if (writer->flat && !writer->flat->rows_repeat_dim) {
         put_word(writer, writer->rows_left);
         put_word(writer, writer->width);
     } else if (writer->format == FORMAT_NPY) {
@@ -65,16 +67,21 @@ static void put_header(data_writer *writer)
 static bool check_format(const data_writer *writer, data_error *error)
 {
     data_format format = writer->format;
-    bool is_integer = format == FORMAT_IVECS || format == FORMAT_IBIN;
-    bool is_float = format == FORMAT_FVECS || format == FORMAT_FBIN;
+    const flat_layout *flat = writer->flat;
+    if (!format_check_supported(format, writer->path, error))
+        return false;
+    if (path_is_gzipped(writer->path))
+        return data_fail(error,
+                         "%s: .gz is only read: leave it out of the name, and run gzip after",
+                         writer->path);
     if (format_holds_words(format))
         return data_fail(error, "%s: word2vec and glove are only read: an index holds no words",
                          writer->path);
-    if (writer->holds_ids && (is_float || format == FORMAT_JSONL))
+    if (writer->holds_ids && ((flat && !flat->max_id) || format == FORMAT_JSONL))
         return data_fail(error, "%s: ids go in a .txt, .npy, .ibin or .ivecs file", writer->path);
-    if (!writer->holds_ids && is_integer)
+    if (!writer->holds_ids && flat && flat->max_id)
         return data_fail(error, "%s: .ivecs and .ibin hold integers, not vectors", writer->path);
-    if ((format == FORMAT_FBIN || format == FORMAT_IBIN) && writer->rows_left > UINT32_MAX)
+    if (flat && !flat->rows_repeat_dim && writer->rows_left > UINT32_MAX)
         return data_fail(error, "%s: this format holds at most 2^32 - 1 rows", writer->path);
     return true;
 }
@@ -107,6 +114,7 @@ static data_writer *open_writer(const char *path, data_format format, bool holds
     if (!writer)
         return NULL;
     writer->format = format;
+    writer->flat = flat_layout_of(format);
     writer->holds_ids = holds_ids;
     writer->width = width;
     writer->rows_left = count;
@@ -136,7 +144,7 @@ static bool start_row(data_writer *writer, data_error *error)
     if (writer->rows_left == 0)
         return data_fail(error, "%s: got more rows than were announced", writer->path);
     writer->rows_left--;
-    if (writer->format == FORMAT_FVECS || writer->format == FORMAT_IVECS)
+    if (writer->flat && writer->flat->rows_repeat_dim)
         put_word(writer, writer->width);
     return true;
 }
@@ -157,6 +165,24 @@ static void put_text_vector(data_writer *writer, uint64_t id, const float *value
     (void)fputs(is_json ? "]}\n" : "\n", writer->file);
 }
 
+static bool put_byte_vector(data_writer *writer, uint64_t id, const float *values,
+                            data_error *error)
+{
+    int low = writer->flat->component.kind == 'i' ? INT8_MIN : 0, high = low + UINT8_MAX;
+    for (size_t i = 0; i < writer->width; i++) {
+        double value = values[i];
+        if (!(value >= low && value <= high) || value != (int)value)
+            return data_fail(error,
+                             "%s: component %zu of id %" PRIu64
+                             " is %.9g, but this format holds only whole numbers from %d to %d; "
+                             "use .fbin or .fvecs",
+                             writer->path, i, id, value, low, high);
+        writer->row[i] = (unsigned char)(int)value;
+    }
+    (void)fwrite(writer->row, 1, writer->width, writer->file);
+    return check_stream(writer, error);
+}
+
 bool writer_put_vector(data_writer *writer, uint64_t id, const float *values, data_error *error)
 {
     if (!start_row(writer, error))
@@ -165,6 +191,8 @@ bool writer_put_vector(data_writer *writer, uint64_t id, const float *values, da
         put_text_vector(writer, id, values);
         return check_stream(writer, error);
     }
+    if (writer->flat && writer->flat->component.size == 1)
+        return put_byte_vector(writer, id, values, error);
     for (size_t i = 0; i < writer->width; i++) {
         uint32_t bits;
         memcpy(&bits, &values[i], sizeof bits);
@@ -184,9 +212,9 @@ bool writer_put_ids(data_writer *writer, const uint64_t *ids, data_error *error)
                           i + 1 < writer->width ? separator(writer) : '\n');
         return check_stream(writer, error);
     }
-    size_t size = writer->format == FORMAT_NPY ? 8 : 4;
+    size_t size = writer->flat ? 4 : 8;
     for (size_t i = 0; i < writer->width; i++) {
-        if (size == 4 && ids[i] > INT32_MAX)
+        if (writer->flat && ids[i] > writer->flat->max_id)
             return data_fail(error, "%s: the id %" PRIu64 " needs 64 bits; use .npy or .txt",
                              writer->path, ids[i]);
         if (size == 4)

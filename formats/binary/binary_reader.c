@@ -11,18 +11,22 @@
 
 #include "base/float_bits.h"
 #include "base/little_endian.h"
+#include "formats/binary/flat_layout.h"
 #include "formats/binary/npy_header.h"
+#include "formats/stream/byte_source.h"
 
 #define COLUMN_MAJOR_BLOCK_BYTES ((size_t)16 << 20)
 #define DIM_PREFIX_BYTES 4
 
 typedef struct binary_reader {
     vector_reader base;
-    FILE *file;
+    byte_source source;
     element_type element;
     uint64_t file_rows;   /* Unlike base.count, not cut by reader_limit(). */
     bool rows_repeat_dim; /* As in .fvecs. */
     bool column_major;
+    bool may_have_distances; /* After the ids, as ground truth of the Big ANN Benchmarks has. */
+    bool is_length_checked;
     off_t data_start;
     unsigned char *block; /* One row; or, when column-major, `block_rows` of each column. */
     size_t block_rows;
@@ -87,12 +91,21 @@ static double load_number(const unsigned char *bytes, element_type element)
     return value;
 }
 
+static bool check_source(const binary_reader *reader, data_error *error)
+{
+    const char *failure = reader->source.failure;
+    return !failure || data_fail(error, "%s: %s", reader->base.name, failure);
+}
+
+static size_t row_bytes_of(const binary_reader *reader)
+{
+    return reader->base.dim * reader->element.size;
+}
+
 static bool fail_short_read(const binary_reader *reader, data_error *error)
 {
-    if (ferror(reader->file))
-        return data_fail(error, "%s: %s", reader->base.name, strerror(errno));
-    return data_fail(error, "%s: is cut short in row %" PRIu64, reader->base.name,
-                     reader->base.rows_read);
+    return check_source(reader, error) && data_fail(error, "%s: is cut short in row %" PRIu64,
+                                                    reader->base.name, reader->base.rows_read);
 }
 
 static bool read_column_block(binary_reader *reader, data_error *error)
@@ -104,29 +117,28 @@ static bool read_column_block(binary_reader *reader, data_error *error)
     for (size_t column = 0; column < reader->base.dim; column++) {
         off_t offset = reader->data_start + (off_t)((column * reader->file_rows + first) * size);
         unsigned char *target = reader->block + column * reader->block_rows * size;
-        if (fseeko(reader->file, offset, SEEK_SET) != 0 ||
-            fread(target, size, rows, reader->file) != rows)
+        if (fseeko(reader->source.file, offset, SEEK_SET) != 0 ||
+            bytes_read(&reader->source, target, size * rows) != size * rows)
             return fail_short_read(reader, error);
     }
     return true;
 }
 
-static bool check_dim_prefix(binary_reader *reader, data_error *error)
+static read_result read_dim_prefix(binary_reader *reader, data_error *error)
 {
     unsigned char prefix[DIM_PREFIX_BYTES];
-    if (fread(prefix, sizeof prefix, 1, reader->file) != 1)
-        return fail_short_read(reader, error);
-    if (hv_load32(prefix) != reader->base.dim)
-        return data_fail(error, "%s: row %" PRIu64 " has %" PRIu32 " dimensions, but row 0 has %zu",
-                         reader->base.name, reader->base.rows_read, hv_load32(prefix),
-                         reader->base.dim);
-    return true;
-}
-
-static bool at_end_of_file(FILE *file)
-{
-    int next = getc(file);
-    return next == EOF ? !ferror(file) : ungetc(next, file) == EOF;
+    size_t count = bytes_read(&reader->source, prefix, sizeof prefix);
+    if (count == 0 && !reader->source.failure)
+        return READ_END;
+    if (count < sizeof prefix)
+        fail_short_read(reader, error);
+    else if (hv_load32(prefix) != reader->base.dim)
+        data_error_set(error, "%s: row %" PRIu64 " has %" PRIu32 " dimensions, but row 0 has %zu",
+                       reader->base.name, reader->base.rows_read, hv_load32(prefix),
+                       reader->base.dim);
+    else
+        return READ_ROW;
+    return READ_ERROR;
 }
 
 static read_result next_raw_row(binary_reader *reader, raw_row *row, data_error *error)
@@ -134,8 +146,8 @@ static read_result next_raw_row(binary_reader *reader, raw_row *row, data_error 
     uint64_t number = reader->base.rows_read;
     size_t size = reader->element.size;
     if (number == reader->file_rows) {
-        if (reader->column_major || at_end_of_file(reader->file))
-            return READ_END;
+        if (reader->column_major || bytes_read(&reader->source, reader->block, 1) == 0)
+            return check_source(reader, error) ? READ_END : READ_ERROR;
         data_error_set(error, "%s: has more than the %" PRIu64 " rows that its header claims",
                        reader->base.name, number);
         return READ_ERROR;
@@ -147,13 +159,12 @@ static read_result next_raw_row(binary_reader *reader, raw_row *row, data_error 
     }
     /* Opening consumed the first row's prefix. */
     if (reader->rows_repeat_dim && number > 0) {
-        if (at_end_of_file(reader->file))
-            return READ_END;
-        if (!check_dim_prefix(reader, error))
-            return READ_ERROR;
+        read_result result = read_dim_prefix(reader, error);
+        if (result != READ_ROW)
+            return result;
     }
     *row = (raw_row){reader->block, size};
-    if (fread(reader->block, size, reader->base.dim, reader->file) == reader->base.dim)
+    if (bytes_read(&reader->source, reader->block, row_bytes_of(reader)) == row_bytes_of(reader))
         return READ_ROW;
     fail_short_read(reader, error);
     return READ_ERROR;
@@ -207,7 +218,7 @@ static bool read_header(binary_reader *reader, data_format format, bool as_ids, 
 {
     if (format == FORMAT_NPY) {
         npy_header header;
-        if (!npy_header_read(reader->file, reader->base.name, &header, error))
+        if (!npy_header_read(&reader->source, reader->base.name, &header, error))
             return false;
         if (header.axis_count == 1) {
             header.shape[1] = as_ids ? 1 : header.shape[0];
@@ -219,32 +230,29 @@ static bool read_header(binary_reader *reader, data_format format, bool as_ids, 
         *dim = header.shape[1];
         return true;
     }
-    bool is_float = format == FORMAT_FVECS || format == FORMAT_FBIN;
-    reader->element = (element_type){.kind = is_float ? 'f' : 'i', .size = 4};
-    reader->rows_repeat_dim = format == FORMAT_FVECS || format == FORMAT_IVECS;
+    const flat_layout *layout = flat_layout_of(format);
+    reader->element = layout->component;
+    if (as_ids && !layout->max_id && reader->element.kind != 'f')
+        return data_fail(error, "%s: holds vectors of bytes, not ids", reader->base.name);
+    if (as_ids && layout->max_id == UINT32_MAX)
+        reader->element.kind = 'u';
+    reader->may_have_distances = as_ids && format == FORMAT_IBIN;
+    reader->rows_repeat_dim = layout->rows_repeat_dim;
     unsigned char header[8];
     size_t size = reader->rows_repeat_dim ? DIM_PREFIX_BYTES : sizeof header;
-    if (fread(header, size, 1, reader->file) != 1)
+    if (bytes_read(&reader->source, header, size) != size)
         return data_fail(error, "%s: is empty, or ends inside its header", reader->base.name);
     reader->file_rows = reader->rows_repeat_dim ? READER_UNKNOWN_COUNT : hv_load32(header);
     *dim = hv_load32(header + size - 4);
     return true;
 }
 
-/* Compares the header with the bytes that follow it. A pipe is checked as it is read. */
-static bool check_size(binary_reader *reader, bool allow_distances, data_error *error)
+/* Compares the header with the number of bytes that follow it. */
+static bool check_length(binary_reader *reader, uint64_t bytes, data_error *error)
 {
     const char *name = reader->base.name;
-    reader->data_start = ftello(reader->file);
-    if (reader->data_start < 0 || fseeko(reader->file, 0, SEEK_END) != 0) {
-        if (reader->column_major)
-            return data_fail(error, "%s: a Fortran-order array cannot be read from a pipe", name);
-        return true;
-    }
-    uint64_t bytes = (uint64_t)(ftello(reader->file) - reader->data_start);
-    if (fseeko(reader->file, reader->data_start, SEEK_SET) != 0)
-        return data_fail(error, "%s: %s", name, strerror(errno));
-    uint64_t row_bytes = reader->base.dim * reader->element.size;
+    reader->is_length_checked = true;
+    uint64_t row_bytes = row_bytes_of(reader);
     if (reader->rows_repeat_dim) {
         bytes += DIM_PREFIX_BYTES;
         row_bytes += DIM_PREFIX_BYTES;
@@ -257,7 +265,7 @@ static bool check_size(binary_reader *reader, bool allow_distances, data_error *
                          name, bytes, reader->base.dim);
     }
     uint64_t rows = bytes / row_bytes;
-    bool has_distances = allow_distances && rows == 2 * reader->file_rows;
+    bool has_distances = reader->may_have_distances && rows == 2 * reader->file_rows;
     if (bytes % row_bytes == 0 && (rows == reader->file_rows || has_distances))
         return true;
     return data_fail(error,
@@ -266,11 +274,43 @@ static bool check_size(binary_reader *reader, bool allow_distances, data_error *
                      name, reader->file_rows, row_bytes, bytes);
 }
 
+/* A pipe or a compressed file has no length to go by, and is checked as it is read. */
+static bool measure_file(binary_reader *reader, data_error *error)
+{
+    const char *name = reader->base.name;
+    FILE *file = reader->source.file;
+    reader->data_start = reader->source.is_compressed ? -1 : ftello(file);
+    if (reader->data_start < 0 || fseeko(file, 0, SEEK_END) != 0)
+        return !reader->column_major ||
+               data_fail(error,
+                         "%s: a Fortran-order array cannot be read from a pipe or a .gz file",
+                         name);
+    uint64_t bytes = (uint64_t)(ftello(file) - reader->data_start);
+    if (fseeko(file, reader->data_start, SEEK_SET) != 0)
+        return data_fail(error, "%s: %s", name, strerror(errno));
+    return check_length(reader, bytes, error);
+}
+
+bool binary_reader_check_rest(vector_reader *base, data_error *error)
+{
+    binary_reader *reader = (binary_reader *)base;
+    if (reader->is_length_checked)
+        return true;
+    uint64_t bytes = base->rows_read * row_bytes_of(reader) + bytes_drain(&reader->source);
+    if (reader->rows_repeat_dim && base->rows_read > 0)
+        bytes += (base->rows_read - 1) * DIM_PREFIX_BYTES;
+    return check_source(reader, error) && check_length(reader, bytes, error);
+}
+
 static bool prepare(binary_reader *reader, data_format format, bool as_ids, data_error *error)
 {
     const char *name = reader->base.name;
     uint64_t dim;
-    if (!read_header(reader, format, as_ids, &dim, error))
+    if (!format_check_supported(format, name, error))
+        return false;
+    bool has_header = read_header(reader, format, as_ids, &dim, error);
+    /* Where the source has failed, that is the cause. */
+    if (!check_source(reader, error) || !has_header)
         return false;
     if (dim < 1 || dim > READER_MAX_DIM)
         return data_fail(error, "%s: the header claims %" PRIu64 " dimensions; 1 to %d are allowed",
@@ -279,10 +319,9 @@ static bool prepare(binary_reader *reader, data_format format, bool as_ids, data
         return data_fail(error, "%s: holds floats, but ids must be integers", name);
     reader->base.dim = (size_t)dim;
     reader->base.count = reader->file_rows;
-    /* The ground truth of the Big ANN Benchmarks has a table of distances after the ids. */
-    if (!check_size(reader, as_ids && format == FORMAT_IBIN, error))
+    if (!measure_file(reader, error))
         return false;
-    size_t row_bytes = reader->base.dim * reader->element.size;
+    size_t row_bytes = row_bytes_of(reader);
     reader->block_rows = reader->column_major ? COLUMN_MAJOR_BLOCK_BYTES / row_bytes : 1;
     if (reader->column_major && reader->block_rows > reader->file_rows)
         reader->block_rows = (size_t)reader->file_rows;
@@ -292,7 +331,9 @@ static bool prepare(binary_reader *reader, data_format format, bool as_ids, data
 
 static void release(vector_reader *base)
 {
-    free(((binary_reader *)base)->block);
+    binary_reader *reader = (binary_reader *)base;
+    free(reader->block);
+    bytes_close(&reader->source);
 }
 
 static vector_reader *open_binary(FILE *file, const char *name, data_format format, bool as_ids,
@@ -301,7 +342,7 @@ static vector_reader *open_binary(FILE *file, const char *name, data_format form
     binary_reader *reader = reader_allocate(sizeof *reader, name, error);
     if (!reader)
         return NULL;
-    reader->file = file;
+    reader->source = bytes_open(file, name);
     reader->base.next = next_vector;
     reader->base.release = release;
     if (prepare(reader, format, as_ids, error))

@@ -1,4 +1,4 @@
-/* Reads .fvecs, .ivecs, .fbin, .ibin and .npy files, as vectors or as ids. */
+/* Reads the flat binary formats and .npy, as vectors or as ids. */
 #ifndef FORMATS_BINARY_BINARY_READER_H
 #define FORMATS_BINARY_BINARY_READER_H
 
@@ -14,5 +14,9 @@ vector_reader *binary_reader_open_ids(FILE *file, const char *name, data_format 
 
 /* Reads a row of `dim` integers, none of them negative. */
 read_result binary_reader_next_ids(vector_reader *reader, uint64_t *ids, data_error *error);
+
+/* For a caller that stops early: checks the length of a pipe or a compressed file, and the latter's
+ * checksum, by reading on to the end. No row can be read afterwards. */
+bool binary_reader_check_rest(vector_reader *reader, data_error *error);
 
 #endif

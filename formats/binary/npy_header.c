@@ -80,23 +80,25 @@ static bool parse_dictionary(const char *text, const char *name, npy_header *hea
     return true;
 }
 
-bool npy_header_read(FILE *file, const char *name, npy_header *header, data_error *error)
+bool npy_header_read(byte_source *source, const char *name, npy_header *header, data_error *error)
 {
     unsigned char start[MAGIC_BYTES + 2];
-    if (fread(start, sizeof start, 1, file) != 1 || memcmp(start, MAGIC, MAGIC_BYTES) != 0)
+    if (bytes_read(source, start, sizeof start) != sizeof start ||
+        memcmp(start, MAGIC, MAGIC_BYTES) != 0)
         return data_fail(error, "%s: is not a .npy file: it lacks NumPy's signature", name);
     unsigned version = start[MAGIC_BYTES];
     if (version < 1 || version > 3)
         return data_fail(error, "%s: is .npy version %u; versions 1 to 3 are known", name, version);
     unsigned char length_bytes[4] = {0};
-    if (fread(length_bytes, version == 1 ? 2 : 4, 1, file) != 1)
+    size_t length_size = version == 1 ? 2 : 4;
+    if (bytes_read(source, length_bytes, length_size) != length_size)
         return data_fail(error, "%s: ends inside its header", name);
     uint32_t length = hv_load32(length_bytes);
     if (length > MAX_HEADER_BYTES)
         return data_fail(error, "%s: claims a header of %" PRIu32 " bytes; the limit is %d", name,
                          length, MAX_HEADER_BYTES);
     char text[MAX_HEADER_BYTES + 1];
-    if (fread(text, 1, length, file) != length)
+    if (bytes_read(source, text, length) != length)
         return data_fail(error, "%s: ends inside its header", name);
     text[length] = '\0';
     return parse_dictionary(text, name, header, error);

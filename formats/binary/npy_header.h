@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "formats/stream/byte_source.h"
 #include "formats/support/data_error.h"
 
 typedef struct element_type {
@@ -20,8 +21,8 @@ typedef struct npy_header {
     uint64_t shape[2];
 } npy_header;
 
-/* Leaves the file at its first element. */
-bool npy_header_read(FILE *file, const char *name, npy_header *header, data_error *error);
+/* Leaves the source at its first element. */
+bool npy_header_read(byte_source *source, const char *name, npy_header *header, data_error *error);
 
 /* Writes a row-major header. `descr` is NumPy's name of the type, such as "<f4".
  * A `columns` of 0 makes an array of one axis. */

@@ -71,7 +71,7 @@ static void ids_come_back_or_are_refused(void **state)
         assert_int_equal(id_reader_next(reader, &got, &error), READ_END);
         id_reader_close(reader);
     }
-    data_writer *writer = writer_open_ids("big.ibin", FORMAT_UNKNOWN, 1, 1, &error);
+    data_writer *writer = writer_open_ids("big.ivecs", FORMAT_UNKNOWN, 1, 1, &error);
     assert_false(writer_put_ids(writer, &(uint64_t){UINT64_C(1) << 31}, &error));
     assert_contains(error.message, "the id 2147483648 needs 64 bits");
     writer_discard(writer);
