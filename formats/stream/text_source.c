@@ -1,7 +1,6 @@
 /* Decodes a text file a chunk at a time, and bounds the memory that one can make us use. */
 #include "formats/stream/text_source.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -15,12 +14,16 @@
 
 void text_open(text_source *source, FILE *file, const char *name)
 {
-    *source = (text_source){
-        .file = file, .name = name, .line = 1, .row_start = {.line = 1}, .holding = true};
+    *source = (text_source){.bytes = bytes_open(file, name),
+                            .name = name,
+                            .line = 1,
+                            .row_start = {.line = 1},
+                            .holding = true};
 }
 
 void text_close(text_source *source)
 {
+    bytes_close(&source->bytes);
     free(source->text);
     source->text = NULL;
 }
@@ -105,9 +108,9 @@ static bool fail_binary(text_source *source)
 static bool decode_chunk(text_source *source)
 {
     unsigned char bytes[CHUNK_BYTES];
-    size_t count = fread(bytes, 1, sizeof bytes, source->file);
-    if (ferror(source->file))
-        return fail_source(source, source->line, strerror(errno));
+    size_t count = bytes_read(&source->bytes, bytes, sizeof bytes);
+    if (source->bytes.failure)
+        return fail_source(source, source->line, source->bytes.failure);
     source->ended = count < sizeof bytes;
     size_t at = source->encoding == ENCODING_UNKNOWN ? detect_encoding(source, bytes, count) : 0;
     size_t step = source->encoding == ENCODING_BYTES ? 1 : 2;

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "formats/stream/byte_source.h"
 #include "formats/support/data_error.h"
 
 /* The longest row. 16,383 numbers at full double precision take a tenth of it. */
@@ -25,7 +26,7 @@ typedef enum text_encoding {
 } text_encoding;
 
 typedef struct text_source {
-    FILE *file;
+    byte_source bytes;
     const char *name;
     uint64_t line;
     bool failed;
