@@ -14,7 +14,10 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 add_library(hopvec_warnings INTERFACE)
-target_compile_definitions(hopvec_warnings INTERFACE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+# macOS and the BSDs show all that they have, unless they are asked for a standard.
+if(NOT CMAKE_SYSTEM_NAME MATCHES "Darwin|BSD")
+  target_compile_definitions(hopvec_warnings INTERFACE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "AIX") # There _XOPEN_SOURCE alone hides _SC_NPROCESSORS_ONLN and more.
   target_compile_definitions(hopvec_warnings INTERFACE _ALL_SOURCE=1)
 endif()

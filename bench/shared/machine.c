@@ -17,6 +17,11 @@
 #include "os/pages.h"
 
 #define TEXT_BYTES 8192
+#if defined(__APPLE__)
+#define MAXRSS_PER_KILOBYTE 1024
+#else
+#define MAXRSS_PER_KILOBYTE 1
+#endif
 
 typedef struct text {
     char bytes[TEXT_BYTES];
@@ -193,7 +198,7 @@ double process_peak_resident_bytes(void)
     double kilobytes = file_field("/proc/self/status", "VmHWM");
     struct rusage usage;
     if (isnan(kilobytes) && getrusage(RUSAGE_SELF, &usage) == 0)
-        kilobytes = (double)usage.ru_maxrss;
+        kilobytes = (double)usage.ru_maxrss / MAXRSS_PER_KILOBYTE;
     return 1024 * kilobytes;
 }
 

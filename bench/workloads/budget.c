@@ -142,12 +142,17 @@ static bool report_beside_full_cache(bench *self, const char *path, uint32_t ef,
 /* Closing any descriptor of a file drops the process's locks on it, so no handle may be open. */
 static bool drop_from_page_cache(const char *path)
 {
+#if defined(POSIX_FADV_DONTNEED)
     int descriptor = open(path, O_RDONLY);
     if (descriptor < 0)
         return false;
     bool ok = posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED) == 0;
     close(descriptor);
     return ok;
+#else /* macOS. */
+    (void)path;
+    return false;
+#endif
 }
 
 static bool report_cold(bench *self, const char *path, uint32_t ef)

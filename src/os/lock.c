@@ -18,12 +18,14 @@
 #define WRITER_BYTE ((uint64_t)1 << 62)
 #define ARRIVAL_BYTE (WRITER_BYTE + 1) /* Generation g is this many bytes further on. */
 
-#ifdef F_OFD_SETLK
+#if defined(__linux__) && defined(F_OFD_SETLK) /* Only some of macOS's SDKs have it. */
 #define HAS_FILE_LOCKS true
+#define FILE_SETLK F_OFD_SETLK
+#define FILE_GETLK F_OFD_GETLK
 #else
 #define HAS_FILE_LOCKS false
-#define F_OFD_SETLK F_SETLK
-#define F_OFD_GETLK F_GETLK
+#define FILE_SETLK F_SETLK
+#define FILE_GETLK F_GETLK
 #endif
 
 static atomic_bool portable;
@@ -81,7 +83,7 @@ static struct flock describe(int type, uint64_t first, uint64_t last)
 static int set_byte(const hv_lock *lock, int type, uint64_t byte)
 {
     struct flock range = describe(type, byte, byte);
-    while (fcntl(lock->fd, lock->listed ? F_SETLK : F_OFD_SETLK, &range) != 0)
+    while (fcntl(lock->fd, lock->listed ? F_SETLK : FILE_SETLK, &range) != 0)
         if (errno != EINTR)
             return errno == EACCES ? EAGAIN : errno;
     return 0;
@@ -110,7 +112,7 @@ static bool anyone_has(const hv_lock *lock, uint64_t first, uint64_t last)
 {
     struct flock range = describe(F_WRLCK, first, last);
     return sibling_has(lock, first, last) ||
-           fcntl(lock->fd, lock->listed ? F_GETLK : F_OFD_GETLK, &range) != 0 ||
+           fcntl(lock->fd, lock->listed ? F_GETLK : FILE_GETLK, &range) != 0 ||
            range.l_type != F_UNLCK;
 }
 
