@@ -61,6 +61,8 @@ vector_reader *command_open_vectors(command *self, const char *path, size_t dim)
     if (self->format && !format_of_name(self->format, &options.format, &self->error))
         return NULL;
     vector_reader *reader = reader_open(path, &options, &self->error);
+    if (reader)
+        reader->checks_ids = true;
     if (reader && reader->guess[0])
         command_note(self, "%s: %s", reader->name, reader->guess);
     return reader;

@@ -67,6 +67,11 @@ read_result reader_next(vector_reader *reader, vector_row *row, data_error *erro
     row->id = reader->rows_read;
     row->line = 0;
     read_result result = reader->next(reader, row, error);
+    id_log *log = reader->checks_ids && reader->ids_are_guessed ? &reader->guessed_ids : NULL;
+    if (log && result == READ_ROW && !id_log_add(log, row->id, row->line, reader->name, error))
+        return READ_ERROR;
+    if (log && result == READ_END && !id_log_check(log, reader->name, error))
+        return READ_ERROR;
     if (result == READ_ROW)
         reader->rows_read++;
     else if (result == READ_END)
@@ -132,5 +137,6 @@ void reader_close(vector_reader *reader)
     if (reader->release)
         reader->release(reader);
     input_close(reader->owned_file);
+    free(reader->guessed_ids.entries);
     free(reader);
 }

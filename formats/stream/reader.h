@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "formats/stream/format.h"
+#include "formats/stream/id_log.h"
 #include "formats/support/data_error.h"
 
 #define READER_MAX_DIM 16383
@@ -48,6 +49,8 @@ struct vector_reader {
     size_t dim;
     uint64_t count; /* READER_UNKNOWN_COUNT for text, and for .fvecs from a pipe. */
     bool has_ids;
+    bool ids_are_guessed; /* The user did not choose their column, and its name is not "id". */
+    bool checks_ids;      /* Set by a caller, it makes a guessed id that repeats an error. */
     uint64_t rows_read;
     const char *name; /* For messages. Borrowed from whoever opened the reader. */
     char guess[160];  /* What the reader assumed about a text file, to tell the user; or "". */
@@ -59,6 +62,7 @@ struct vector_reader {
     uint64_t limit;
     FILE *owned_file;
     uint64_t file_bytes;
+    id_log guessed_ids;
 };
 
 /* What a user may say about a file. All zero means: work it out, and fail where it is ambiguous. */
