@@ -185,39 +185,44 @@ double distance_to(const corpus *set, const float *query, uint64_t id)
     return true_distance(set->options.metric, query, row_of(set, id), set->dim);
 }
 
-static int ascending(const void *one, const void *other)
-{
-    double a = *(const double *)one, b = *(const double *)other;
-    return (a > b) - (a < b);
-}
-
-size_t true_distances(const corpus *set, const float *query, const bool *passes, double *distances)
+size_t true_distances(const corpus *set, const float *query, const bool *passes, size_t k,
+                      double *least, double *scale)
 {
     size_t count = 0;
-    for (size_t id = 0; id < set->count; id++)
-        if (set->present[id] && (!passes || passes[id]))
-            distances[count++] = distance_to(set, query, id);
-    qsort(distances, count, sizeof *distances, ascending);
+    double greatest = 0;
+    for (size_t id = 0; id < set->count; id++) {
+        if (!set->present[id] || (passes && !passes[id]))
+            continue;
+        double distance = distance_to(set, query, id);
+        greatest = fabs(distance) > greatest ? fabs(distance) : greatest;
+        if (count == k && distance >= least[k - 1])
+            continue;
+        size_t at = count < k ? count++ : k - 1;
+        for (; at > 0 && least[at - 1] > distance; at--)
+            least[at] = least[at - 1];
+        least[at] = distance;
+    }
+    if (scale)
+        *scale = greatest;
     return count;
 }
 
 double recall_at(corpus *set, size_t k, const hopvec_search_options *options, const bool *passes)
 {
-    double *truth = allocate(set->count, sizeof *truth);
+    double *truth = allocate(k, sizeof *truth), scale = 0;
     uint64_t *ids = allocate(k, sizeof *ids);
     float *distances = allocate(k, sizeof *distances);
     size_t *last_seen = allocate(set->count, sizeof *last_seen), hits = 0, total = 0, found = 0;
     for (size_t nth = 0; nth < set->query_count; nth++) {
         const float *query = query_of(set, nth);
-        size_t matches = true_distances(set, query, passes, truth);
+        size_t wanted = true_distances(set, query, passes, k, truth, &scale);
         require_ok(hopvec_search(set->index, query, set->dim, k, options, ids, distances, &found));
-        require(found == (k < matches ? k : matches));
+        require(found == wanted);
         for (size_t at = 0; at < found; at++) {
             require(ids[at] < set->count && set->present[ids[at]] && (!passes || passes[ids[at]]));
             require(last_seen[ids[at]] != nth + 1);
             last_seen[ids[at]] = nth + 1;
             double distance = distance_to(set, query, ids[at]);
-            double scale = fmax(fabs(truth[0]), fabs(truth[matches - 1]));
             require(fabs(distances[at] - distance) <= 1e-4 * scale + 1e-6);
             require(at == 0 || distances[at - 1] <= distances[at]);
             hits += distance <= truth[found - 1] + 1e-7 * scale;
@@ -238,13 +243,11 @@ double recall(corpus *set)
 
 static double recall_by(corpus *set, const hopvec_search_options *options, bool by_radius)
 {
-    double *truth = allocate(set->count, sizeof *truth);
+    double truth[K] = {0}, scale = 0;
     size_t hits = 0, total = 0, found = 0;
     for (size_t nth = 0; nth < set->query_count; nth++) {
         const float *query = query_of(set, nth);
-        size_t matches = true_distances(set, query, NULL, truth),
-               wanted = matches < K ? matches : K;
-        double scale = fmax(fabs(truth[0]), fabs(truth[matches - 1]));
+        size_t wanted = true_distances(set, query, NULL, K, truth, &scale);
         uint64_t ids[K];
         if (by_radius) {
             float radius = (float)(truth[wanted - 1] + 1e-6 * scale);
@@ -260,7 +263,6 @@ static double recall_by(corpus *set, const hopvec_search_options *options, bool 
             hits += distance_to(set, query, ids[at]) <= truth[wanted - 1] + 1e-7 * scale;
         total += wanted;
     }
-    free(truth);
     return (double)hits / (double)total;
 }
 

@@ -49,8 +49,10 @@ void drop(corpus *set, uint64_t id);
 
 double distance_to(const corpus *set, const float *query, uint64_t id);
 
-/* The distances to the present rows that pass, in order. Returns their number. */
-size_t true_distances(const corpus *set, const float *query, const bool *passes, double *distances);
+/* The k least distances to the present rows that pass, in order. Returns their number. `scale`, if
+ * given, gets the greatest magnitude of any of the distances. */
+size_t true_distances(const corpus *set, const float *query, const bool *passes, size_t k,
+                      double *least, double *scale);
 
 /* Ties count as hits. Requires min(k, matches) distinct results, in order, that pass and have the
  * right distances. `passes` and `options` may be NULL. */

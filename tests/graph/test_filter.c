@@ -298,7 +298,7 @@ static void paging(corpus *set)
         float last = -INFINITY;
         hopvec_cursor *cursor = open_cursor(set, nth, false, seen);
         require(take_pages(set, cursor, 100, seen, &last) == 100);
-        true_distances(set, query_of(set, nth), NULL, truth);
+        true_distances(set, query_of(set, nth), NULL, 100, truth, NULL);
         for (size_t id = 0; id < set->count; id++)
             hits += seen[id] && distance_to(set, query_of(set, nth), id) <= truth[99];
         size_t rest = take_pages(set, cursor, SIZE_MAX, seen, &last);
@@ -374,7 +374,7 @@ static void within_radius(corpus *set)
     build(set, NULL, NULL);
     for (size_t nth = 0; nth < set->query_count; nth++) {
         const float *query = query_of(set, nth);
-        true_distances(set, query, NULL, truth);
+        true_distances(set, query, NULL, 31, truth, NULL);
         float radius = (float)(truth[29] + truth[30]) / 2;
         require_ok(hopvec_search_radius(set->index, query, set->dim, radius, set->count, NULL, ids,
                                         distances, &found));

@@ -25,19 +25,34 @@ float *make_vectors(uint32_t first_recipe, size_t count, size_t dim)
     return vectors;
 }
 
+static inline double term(bool squared_difference, double a, double b)
+{
+    return squared_difference ? (a - b) * (a - b) : a * b;
+}
+
+/* Four sums at a time, since the recall tests spend much of their time here. */
+static inline double sum_terms(bool squared_difference, const float *one, const float *other,
+                               size_t dim)
+{
+    double sums[4] = {0};
+    size_t i = 0;
+    for (; i + 4 <= dim; i += 4)
+        for (size_t lane = 0; lane < 4; lane++)
+            sums[lane] += term(squared_difference, one[i + lane], other[i + lane]);
+    for (; i < dim; i++)
+        sums[0] += term(squared_difference, one[i], other[i]);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 double true_distance(hopvec_metric metric, const float *one, const float *other, size_t dim)
 {
-    double product = 0, one_norm = 0, other_norm = 0, squares = 0;
-    for (size_t i = 0; i < dim; i++) {
-        double a = one[i], b = other[i];
-        product += a * b;
-        one_norm += a * a;
-        other_norm += b * b;
-        squares += (a - b) * (a - b);
-    }
-    if (metric == HOPVEC_METRIC_COSINE)
-        return 1 - product / sqrt(one_norm * other_norm);
-    return metric == HOPVEC_METRIC_IP ? -product : sqrt(squares);
+    if (metric == HOPVEC_METRIC_L2)
+        return sqrt(sum_terms(true, one, other, dim));
+    double product = sum_terms(false, one, other, dim);
+    if (metric == HOPVEC_METRIC_IP)
+        return -product;
+    return 1 -
+           product / sqrt(sum_terms(false, one, one, dim) * sum_terms(false, other, other, dim));
 }
 
 bool is_near(double distance, double truth, size_t dim)
