@@ -70,10 +70,12 @@ static bool pass_and_change(void *context, uint64_t id)
     return true;
 }
 
+/* Each trial opens this file, and commits nothing. */
 static void prepare(race *run)
 {
     contents model = {0};
-    run->index = create_index(NULL, DIM);
+    require(!file_exists("index") || unlink("index") == 0);
+    run->index = create_index("index", DIM);
     make_vector(9999, DIM, run->query);
     add_near(run, TWIN, run->what == REMOVE_OWNER ? 0.01f : 0.02f);
     require_ok(add_recipes(run->index, &model, 1, NEAREST - 1, 1, NULL));
@@ -82,6 +84,7 @@ static void prepare(race *run)
     for (uint64_t id = 1; id < 8; id++)
         require_ok(remove_id(run->index, &model, id));
     require_ok(hopvec_compact(run->index, NULL));
+    hopvec_close(run->index);
 }
 
 static void search_and_verify(race *run, way how)
@@ -112,9 +115,10 @@ static void a_search_finds_an_id_wherever_it_moves(void **state)
         for (change what = 0; what < CHANGES; what++) {
             unsigned stride = what == REPLACE_OFTEN ? scaled(7, 41) : scaled(1, 13);
             race run = {.what = what};
+            prepare(&run);
             for (unsigned calls = 1; run.calls_left == 0; calls += stride) {
                 describe_case("way %d, change %d, at call %u", how, what, calls);
-                prepare(&run);
+                run.index = open_index("index", false);
                 run.calls_left = calls;
                 search_and_verify(&run, how);
                 hopvec_close(run.index);
