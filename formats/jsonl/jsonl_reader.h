@@ -1,4 +1,5 @@
-/* Reads vectors from JSON Lines: each value is an array of numbers, or an object that has one. */
+/* Reads vectors from JSON Lines: each value is an array of numbers, or an object that has one.
+ * `columns` and `id_column` are keys, or paths such as "data.0.embedding". */
 #ifndef FORMATS_JSONL_JSONL_READER_H
 #define FORMATS_JSONL_JSONL_READER_H
 
