@@ -36,12 +36,13 @@
 static const option options[] = {
     {.help = "Data"},
     {"--dataset", "NAME", OPTION_TEXT, FIELD(set.name), 0, 0, 1,
-     "ref768 (default), refN, fashion-mnist, wordnet, tokens, logits, chunks"},
+     "ref768 (default), refN, fashion-mnist, wordnet, tokens, logits, chunks, glosses, or "
+     "FILE.hdf5"},
     {"--base", "FILE", OPTION_TEXT, FIELD(set.base_path), 0, 0, 1,
      "your own vectors: .fvecs, .fbin, .npy, .csv and more"},
     {"--queries", "FILE", OPTION_TEXT, FIELD(set.query_path), 0, 0, 1, "your own queries"},
     {"--truth", "FILE", OPTION_TEXT, FIELD(truth_path), 0, 0, 1,
-     "their neighbours: .ivecs, .ibin or .npy (default computed)"},
+     "their neighbours: .ivecs, .ibin, .npy or .hdf5 (default computed)"},
     {"--format", "NAME", OPTION_TEXT, FIELD(format), 0, 0, 1,
      "of --base and --queries, if their extensions do not say"},
     {"--count", "N", OPTION_NUMBER, FIELD(set.count), 1, HOPVEC_MAX_VECTORS, 1,
@@ -142,6 +143,15 @@ static bool check_data_options(bench *self)
     data_error *error = &self->error;
     if (set->name && (set->base_path || set->query_path))
         return data_fail(error, "give --dataset, or --base and --queries, not both");
+    if (self->format && !format_of_name(self->format, &set->format, error))
+        return false;
+    /* An HDF5 file has both parts. */
+    if (dataset_is_hdf5(set, set->name)) {
+        set->base_path = set->name;
+        set->name = NULL;
+    }
+    if (dataset_is_hdf5(set, set->base_path) && !set->query_path)
+        set->query_path = set->base_path;
     if (!self->search_only && !set->base_path != !set->query_path)
         return data_fail(error, "--base and --queries go together");
     if ((set->base_path && strcmp(set->base_path, "-") == 0) ||
@@ -149,17 +159,14 @@ static bool check_data_options(bench *self)
         return data_fail(error, "the driver reads its files more than once, so not from a pipe");
     if (!set->name && !set->query_path)
         set->name = "ref768";
-    /* An index that is only searched has a metric already. */
-    if (!self->index.metric && !self->search_only)
-        self->index.metric = dataset_metric(set);
-    return !self->format || format_of_name(self->format, &set->format, error);
+    return true;
 }
 
 static bool check_workload_options(bench *self)
 {
     data_error *error = &self->error;
     bool soaks = !isnan(self->soak_seconds);
-    bool changes =
+    self->changes_vectors =
         soaks || self->churn || self->beside_writer || self->beside_commits || self->refresh;
     if (self->self_test + self->ladder + self->cache_sweep + self->scaling + self->beside_writer +
             self->churn + soaks + self->search_only + self->thread_sweep + self->build_cost +
@@ -174,9 +181,10 @@ static bool check_workload_options(bench *self)
                          MAX_SECONDS);
     if (self->search_only && !self->index_path)
         return data_fail(error, "--search-only needs --index");
-    if (self->index_path && (changes || self->ladder || self->thread_sweep || self->build_cost))
+    if (self->index_path &&
+        (self->changes_vectors || self->ladder || self->thread_sweep || self->build_cost))
         return data_fail(error, "this workload builds its own indexes, so it takes no --index");
-    if (self->truth_path && changes)
+    if (self->truth_path && self->changes_vectors)
         return data_fail(error, "this workload changes the vectors, so it takes no --truth");
     if (self->cache_sweep && self->index.cache_bytes)
         return data_fail(error, "--cache-sweep chooses the budgets, so it takes no --cache");

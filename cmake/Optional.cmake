@@ -1,6 +1,6 @@
 # hopvec_use_if_it_links(target NAME header call include_dirs libraries): builds `target` with an
-# optional library, and with HOPVEC_HAVE_NAME defined. A cross build can find the build machine's
-# copy, so the library must first prove that it links.
+# optional library, and with HOPVEC_HAVE_NAME defined there, in its users and in the caller's
+# scope. A cross build can find the build machine's copy, so the library must first prove that it links.
 include_guard(GLOBAL)
 include(CheckCSourceCompiles)
 
@@ -15,8 +15,9 @@ function(hopvec_use_if_it_links target name header call include_dirs libraries)
     message(STATUS "Building without ${name} (${header})")
     return()
   endif()
-  target_compile_definitions(${target} PRIVATE HOPVEC_HAVE_${name})
-  target_include_directories(${target} SYSTEM PRIVATE ${include_dirs})
+  set(HOPVEC_HAVE_${name} ON PARENT_SCOPE)
+  target_compile_definitions(${target} PUBLIC HOPVEC_HAVE_${name})
+  target_include_directories(${target} SYSTEM PUBLIC ${include_dirs})
   # Only programs link it. The SQL bindings, which are modules, use none of the code that needs it.
   set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
   foreach(library IN LISTS libraries)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "datasets/fashion_mnist.h"
+#include "datasets/hdf5_set.h"
 #include "formats/file_reader.h"
 
 #define DEFAULT_COUNT 100000
@@ -27,6 +28,7 @@ static const scripted_set scripted_sets[] = {
     {"tokens", "l2", "tokens-base.fbin", "tokens-query.fbin"},
     {"logits", "ip", "logits-base.fbin", "logits-query.fbin"},
     {"chunks", "cosine", "chunks-base.fbin", "chunks-query.fbin"},
+    {"glosses", "cosine", "glosses-base.fbin", "glosses-query.fbin"},
 };
 
 bool data_folder_path(char *path, data_error *error)
@@ -72,7 +74,17 @@ static const scripted_set *find_scripted(const dataset *set)
 const char *dataset_metric(const dataset *set)
 {
     const scripted_set *scripted = find_scripted(set);
-    return scripted ? scripted->metric : "l2";
+    if (scripted)
+        return scripted->metric;
+    return set->metric ? set->metric : "l2";
+}
+
+bool dataset_is_hdf5(const dataset *set, const char *path)
+{
+    data_format format = set->format;
+    data_error ignored;
+    return path && (format != FORMAT_UNKNOWN || format_of_path(path, &format, &ignored)) &&
+           format == FORMAT_HDF5;
 }
 
 static vector_reader *open_scripted(const scripted_set *set, dataset_part part, const char *folder,
@@ -96,11 +108,14 @@ static vector_reader *open_stored(const dataset *set, dataset_part part, data_er
 {
     if (!set->name) {
         reader_options options = {.format = set->format};
-        return reader_open(part == PART_BASE ? set->base_path : set->query_path, &options, error);
+        const char *path = part == PART_BASE ? set->base_path : set->query_path;
+        return dataset_is_hdf5(set, path) ? hdf5_set_open(path, part, error)
+                                          : reader_open(path, &options, error);
     }
     const scripted_set *scripted = find_scripted(set);
     if (!scripted && strcmp(set->name, "fashion-mnist") != 0) {
-        data_error_set(error, "unknown data set '%s': use " DATASET_NAMES, set->name);
+        data_error_set(error, "unknown data set '%s': use " DATASET_NAMES "; or an .hdf5 file",
+                       set->name);
         return NULL;
     }
     char folder[DATA_PATH_MAX];

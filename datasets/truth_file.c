@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "datasets/dataset.h"
+#include "datasets/hdf5_set.h"
 #include "datasets/splitmix.h"
 #include "formats/binary/binary_reader.h"
 #include "formats/id_reader.h"
@@ -56,29 +57,78 @@ static bool allocate_truth(ground_truth *truth, size_t query_count, size_t width
     return truth->ids && truth->ranks;
 }
 
+static bool check_row_count(const char *name, uint64_t rows, size_t query_count, data_error *error)
+{
+    return rows >= query_count ||
+           data_fail(error, "%s: has %" PRIu64 " rows, but there are %zu queries", name, rows,
+                     query_count);
+}
+
+/* Checks the ids of a row that has been read, and ranks them as if none tied. */
+static bool accept_row(const char *name, uint64_t base_count, ground_truth *truth, size_t query,
+                       data_error *error)
+{
+    for (size_t i = 0; i < truth->width; i++) {
+        uint64_t id = truth->ids[query * truth->width + i];
+        if (id >= base_count)
+            return data_fail(error,
+                             "%s: row %zu names the neighbour %" PRId64
+                             ", but the base has only %" PRIu64 " vectors",
+                             name, query, (int64_t)id, base_count);
+        truth->ranks[query * truth->width + i] = i;
+    }
+    return true;
+}
+
 static bool read_rows(vector_reader *reader, uint64_t base_count, ground_truth *truth,
                       data_error *error)
 {
-    if (reader->count < truth->query_count)
-        return data_fail(error, "%s: has %" PRIu64 " rows, but there are %zu queries", reader->name,
-                         reader->count, truth->query_count);
+    if (!check_row_count(reader->name, reader->count, truth->query_count, error))
+        return false;
     for (size_t query = 0; query < truth->query_count; query++) {
-        uint64_t *ids = truth->ids + query * truth->width;
-        read_result result = binary_reader_next_ids(reader, ids, error);
+        read_result result =
+            binary_reader_next_ids(reader, truth->ids + query * truth->width, error);
         if (result == READ_END)
             return data_fail(error, "%s: has fewer rows than there are queries", reader->name);
-        if (result == READ_ERROR)
+        if (result == READ_ERROR || !accept_row(reader->name, base_count, truth, query, error))
             return false;
-        for (size_t i = 0; i < truth->width; i++) {
-            if (ids[i] >= base_count)
-                return data_fail(error,
-                                 "%s: row %zu names the neighbour %" PRIu64
-                                 ", but the base has only %" PRIu64 " vectors",
-                                 reader->name, query, ids[i], base_count);
-            truth->ranks[query * truth->width + i] = i;
-        }
     }
     return binary_reader_check_rest(reader, error);
+}
+
+/* A row of nothing but ties is taken for one that was never filled in, and shows none. */
+static void rank_ties(const double *distances, uint64_t *ranks, size_t width)
+{
+    for (size_t i = 1; i < width && distances[0] != distances[width - 1]; i++)
+        if (distances[i] == distances[i - 1])
+            ranks[i] = ranks[i - 1];
+}
+
+bool truth_load_hdf5(const char *path, size_t query_count, uint64_t base_count, ground_truth *truth,
+                     data_error *error)
+{
+    *truth = (ground_truth){0};
+    hdf5_set set;
+    if (!hdf5_set_describe(path, &set, error))
+        return false;
+    size_t width = set.truth_width;
+    if (width == 0)
+        return data_fail(error, "%s: has no \"neighbors\"", path);
+    double *distances = NULL;
+    bool ok = check_row_count(path, set.truth_rows, query_count, error) &&
+              allocate_truth(truth, query_count, width, error);
+    if (ok)
+        distances = data_allocate(query_count, width * sizeof(double), error);
+    ok = distances &&
+         hdf5_set_read_neighbors(path, query_count, width, truth->ids, distances, error);
+    for (size_t query = 0; ok && query < query_count; query++) {
+        ok = accept_row(path, base_count, truth, query, error);
+        rank_ties(distances + query * width, truth->ranks + query * width, width);
+    }
+    free(distances);
+    if (!ok)
+        truth_free(truth);
+    return ok;
 }
 
 bool truth_load(const char *path, size_t query_count, uint64_t base_count, ground_truth *truth,
@@ -87,7 +137,9 @@ bool truth_load(const char *path, size_t query_count, uint64_t base_count, groun
     *truth = (ground_truth){0};
     data_format format;
     if (!format_of_path(path, &format, error) || format_is_text(format))
-        return data_fail(error, "%s: ground truth is an .ivecs, .ibin or .npy file", path);
+        return data_fail(error, "%s: ground truth is an .ivecs, .ibin, .npy or .hdf5 file", path);
+    if (format == FORMAT_HDF5)
+        return truth_load_hdf5(path, query_count, base_count, truth, error);
     FILE *file = input_open(path, error);
     vector_reader *reader = file ? binary_reader_open_ids(file, path, format, error) : NULL;
     bool ok = reader && allocate_truth(truth, query_count, reader->dim, error) &&

@@ -4,10 +4,15 @@
 
 #include "datasets/truth.h"
 
-/* Loads the first `query_count` rows of an .ivecs, .ibin or .npy file, which knows no ties.
- * Refuses ids of `base_count` or more: such a file was made for another base. */
+/* Loads the first `query_count` rows of an .ivecs, .ibin or .npy file, which knows no ties,
+ * or of an .hdf5 file. Refuses ids of `base_count` or more: such a file was made for another base.
+ */
 bool truth_load(const char *path, size_t query_count, uint64_t base_count, ground_truth *truth,
                 data_error *error);
+
+/* The same for an HDF5 file of any name. Neighbours tie where its distances are equal. */
+bool truth_load_hdf5(const char *path, size_t query_count, uint64_t base_count, ground_truth *truth,
+                     data_error *error);
 
 /* Writes the ids in the format that the extension names. */
 bool truth_save(const char *path, const ground_truth *truth, data_error *error);

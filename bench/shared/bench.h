@@ -35,6 +35,7 @@ typedef struct bench {
     bool json, quiet;
     bool self_test, ladder, cache_sweep, scaling, beside_writer, churn, search_only;
     bool thread_sweep, refresh, build_cost, beside_commits;
+    bool changes_vectors; /* The workload does, so no truth from a file holds for it. */
     build_way way;
     uint32_t ef_values[MAX_LIST_VALUES], thread_counts[MAX_LIST_VALUES]; /* As given, ascending. */
     size_t ef_count, thread_count_total;
@@ -45,6 +46,7 @@ typedef struct bench {
     query_set queries;
     query_set traffic; /* More queries, where a small cache could hold all that a few need. */
     ground_truth truth;
+    const char *truth_source; /* For the report on an HDF5 set; else NULL. */
 
     report out;
     data_error error;

@@ -2,7 +2,9 @@
 #include "bench/shared/data.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "datasets/hdf5_set.h"
 #include "datasets/truth_file.h"
 
 #define TRUTH_WIDTH 100
@@ -52,10 +54,61 @@ static bool read_base_through(bench *self)
     return ok;
 }
 
+static bool take_hdf5_metric(bench *self, hdf5_set *file)
+{
+    const char *path = self->set.base_path;
+    if (!hdf5_set_describe(path, file, &self->error))
+        return false;
+    self->set.metric = file->metric;
+    if (file->metric || self->index.metric)
+        return true;
+    return file->distance[0]
+               ? data_fail(&self->error, "%s: the distance \"%s\" is not known: give --metric",
+                           path, file->distance)
+               : data_fail(&self->error, "%s: has no \"distance\" attribute: give --metric", path);
+}
+
+/* Says why the neighbours in an HDF5 set do not hold for this run; NULL if they do. */
+static const char *other_truth_source(const bench *self, const hdf5_set *file)
+{
+    if (self->truth_path)
+        return self->truth_path;
+    if (self->changes_vectors)
+        return "computed: the workload changes the vectors";
+    if (file->truth_width == 0)
+        return "computed: the file has none";
+    if (strcmp(self->set.base_path, self->set.query_path) != 0)
+        return "computed: the file's is for other queries";
+    if (!file->metric || strcmp(file->metric, self->index.metric) != 0)
+        return "computed: the file's is for another distance";
+    if (self->count < file->count)
+        return "computed: the file's is for the whole base";
+    if (file->truth_width < self->k && file->truth_width < self->count)
+        return "computed: the file's has fewer than k neighbours";
+    return NULL;
+}
+
+static bool take_hdf5_truth(bench *self, const hdf5_set *file)
+{
+    self->truth_source = other_truth_source(self, file);
+    if (self->truth_source)
+        return true;
+    self->truth_source = "the file's";
+    return truth_load_hdf5(self->set.base_path, self->queries.count, self->count, &self->truth,
+                           &self->error);
+}
+
 bool bench_load_data(bench *self)
 {
     bench_announce(self, "Reading %s", self->set.name ? self->set.name : self->set.base_path);
-    if (!bench_load_queries(self) || !read_base_through(self))
+    hdf5_set file;
+    bool is_hdf5 = dataset_is_hdf5(&self->set, self->set.base_path);
+    if (is_hdf5 && !take_hdf5_metric(self, &file))
+        return false;
+    if (!self->index.metric)
+        self->index.metric = dataset_metric(&self->set);
+    if (!bench_load_queries(self) || !read_base_through(self) ||
+        (is_hdf5 && !take_hdf5_truth(self, &file)))
         return false;
     if (!self->truth_path)
         return true;
@@ -126,4 +179,6 @@ void bench_report_data(bench *self)
     report_count(out, "query_count", self->queries.count);
     report_count(out, "k", self->k);
     report_text(out, "checksum", checksum);
+    if (self->truth_source)
+        report_text(out, "truth", self->truth_source);
 }

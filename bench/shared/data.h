@@ -4,7 +4,8 @@
 
 #include "bench/shared/bench.h"
 
-/* Loads the queries and --truth, and reads the base through, so that faults show at once. */
+/* Settles the metric, loads the queries and any truth that is in a file, and reads the base
+ * through, so that faults show at once. */
 bool bench_load_data(bench *self);
 bool bench_load_queries(bench *self);
 bool bench_load_traffic(bench *self);
