@@ -18,12 +18,15 @@ static void keep_quiet(void)
     (void)H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
 }
 
+/* Passes over the search for a plugin, to get to the name of the filter that is missing. */
 static herr_t append_innermost(unsigned depth, const H5E_error2_t *entry, void *context)
 {
+    (void)depth;
     data_error *error = context;
-    if (depth == 0 && entry->desc)
-        data_error_set(error, "%s (%s)", error->message, entry->desc);
-    return 0;
+    if (entry->maj_num == H5E_PLUGIN || !entry->desc)
+        return H5_ITER_CONT;
+    data_error_set(error, "%s (%s)", error->message, entry->desc);
+    return H5_ITER_STOP;
 }
 
 /* Adds libhdf5's cause to the message. Any other call to libhdf5 forgets it. */

@@ -78,7 +78,7 @@ bool format_check_supported(data_format format, const char *name, data_error *er
                                                      [FORMAT_HDF5] = "HDF5"};
     return !titles[format] ||
            data_fail(error,
-                     "%s: %s files go through Python, which converts them to and from .npy: see "
-                     "the recipe in docs/moving-in.md",
+                     "%s: this command neither reads nor writes %s files; docs/moving-in.md has a "
+                     "Python recipe that turns one into .npy",
                      name, titles[format]);
 }

@@ -1,4 +1,4 @@
-foreach(name parts workloads)
+foreach(name hdf5 parts workloads)
   hopvec_add_test(test_bench_${name} SOURCES test_${name}.c
                   LIBRARIES hopvec_fixture hopvec_workloads LABELS bench)
 endforeach()

@@ -37,6 +37,12 @@ static void plain_formats_are_little_endian(void **state)
     assert_string_equal(describe_file("v.FBIN", NULL), "1|-2");
     write_bytes("v.ivecs", BYTES(U32("\2") U32("\7") "\xff\xff\xff\xff"));
     assert_string_equal(describe_file("v.ivecs", NULL), "7,-1");
+    write_bytes("v.bvecs", BYTES(U32("\2") "\7\xff" U32("\2") "\x80\0"));
+    assert_string_equal(describe_file("v.bvecs", NULL), "7,255|128,0");
+    write_bytes("v.u8bin", BYTES(U32("\1") U32("\3") "\7\xff\x80"));
+    assert_string_equal(describe_file("v.u8bin", NULL), "7,255,128");
+    assert_string_equal(describe_file("v.u8bin", &(reader_options){.format = FORMAT_I8BIN}),
+                        "7,-1,-128");
     write_bytes("v", BYTES(U32("\1") U32("\2") U32("\7") "\0\1\0\0"));
     assert_string_equal(describe_file("v", &(reader_options){.format = FORMAT_IBIN}), "7,256");
     assert_contains(describe_file("v", NULL), "v: the format is not known: give --format");
@@ -204,6 +210,8 @@ static void every_wrong_length_is_noticed(void **state)
     (void)state;
     static const char fbin[] = U32("\2") U32("\2") ONE ONE ONE ONE;
     static const char fvecs[] = U32("\2") ONE ONE U32("\2") ONE ONE;
+    static const char u8bin[] = U32("\4") U32("\4") ONE ONE ONE ONE;
+    static const char bvecs[] = U32("\4") ONE U32("\4") ONE U32("\4") ONE;
     write_npy(1, "<f4", "False", "(2, 2)", BYTES(ONE ONE ONE ONE));
     size_t npy_size;
     char *npy = read_bytes("v.npy", &npy_size);
@@ -213,6 +221,8 @@ static void every_wrong_length_is_noticed(void **state)
     for (size_t size = 0; size <= sizeof fbin; size++) {
         assert_int_equal(is_readable(fbin, size, FORMAT_FBIN), size == 24);
         assert_int_equal(is_readable(fvecs, size, FORMAT_FVECS), size == 12 || size == 24);
+        assert_int_equal(is_readable(u8bin, size, FORMAT_U8BIN), size == 24);
+        assert_int_equal(is_readable(bvecs, size, FORMAT_BVECS), size > 0 && size % 8 == 0);
     }
     free(npy);
 }
@@ -238,6 +248,42 @@ static void ids_keep_all_64_bits(void **state)
     assert_contains(error.message, "has 2 columns");
 }
 
+static void ibin_is_unsigned_as_ids_and_signed_as_vectors(void **state)
+{
+    (void)state;
+    data_error error;
+    uint64_t id = 0;
+    write_bytes("v.ibin", BYTES(U32("\1") U32("\1") "\xfe\xff\xff\xff"));
+    assert_string_equal(describe_file("v.ibin", NULL), "-2");
+    id_reader *reader = id_reader_open("v.ibin", &error);
+    assert_int_equal(id_reader_next(reader, &id, &error), READ_ROW);
+    assert_true(id == UINT32_MAX - 1);
+    id_reader_close(reader);
+    write_bytes("v.ivecs", BYTES(U32("\1") "\xfe\xff\xff\xff"));
+    reader = id_reader_open("v.ivecs", &error);
+    assert_int_equal(id_reader_next(reader, &id, &error), READ_ERROR);
+    assert_contains(error.message, "the id -2 is negative");
+    id_reader_close(reader);
+    write_bytes("v.u8bin", BYTES(U32("\1") U32("\1") "\7"));
+    assert_null(id_reader_open("v.u8bin", &error));
+    assert_contains(error.message, "holds vectors of bytes, not ids");
+}
+
+static void formats_left_to_python_are_never_taken_for_text(void **state)
+{
+    (void)state;
+    static const char *const paths[] = {"v.parquet", "v.pq", "v.arrow", "v.Feather",
+                                        "v.npz",     "v.h5", "v.hdf5",  "v.parquet.gz"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        data_error error;
+        write_text(paths[i], "1\n2\n");
+        assert_contains(describe_file(paths[i], &(reader_options){.columns = "v"}),
+                        "docs/moving-in.md has a Python recipe");
+        assert_null(id_reader_open(paths[i], &error));
+        assert_contains(error.message, "docs/moving-in.md has a Python recipe");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +295,8 @@ int main(void)
         in_scratch_folder(bad_rows_are_named),
         in_scratch_folder(every_wrong_length_is_noticed),
         in_scratch_folder(ids_keep_all_64_bits),
+        in_scratch_folder(ibin_is_unsigned_as_ids_and_signed_as_vectors),
+        in_scratch_folder(formats_left_to_python_are_never_taken_for_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,9 +60,10 @@ static void ids_come_back_or_are_refused(void **state)
 {
     (void)state;
     static const char *const paths[] = {"i.txt", "i.npy", "i.ibin", "i.ivecs"};
+    static const uint64_t largest[] = {UINT64_MAX, UINT64_MAX, UINT32_MAX, INT32_MAX};
     data_error error;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        uint64_t id = i < 2 ? UINT64_MAX : INT32_MAX, got = 0;
+        uint64_t id = largest[i], got = 0;
         data_writer *writer = writer_open_ids(paths[i], FORMAT_UNKNOWN, 1, 1, &error);
         assert_true(writer_put_ids(writer, &id, &error) && writer_finish(writer, &error));
         id_reader *reader = id_reader_open(paths[i], &error);
@@ -70,11 +71,56 @@ static void ids_come_back_or_are_refused(void **state)
         assert_true(got == id);
         assert_int_equal(id_reader_next(reader, &got, &error), READ_END);
         id_reader_close(reader);
+        if (id++ == UINT64_MAX)
+            continue;
+        writer = writer_open_ids(paths[i], FORMAT_UNKNOWN, 1, 1, &error);
+        assert_false(writer_put_ids(writer, &id, &error));
+        assert_contains(error.message, "needs 64 bits");
+        writer_discard(writer);
     }
-    data_writer *writer = writer_open_ids("big.ivecs", FORMAT_UNKNOWN, 1, 1, &error);
-    assert_false(writer_put_ids(writer, &(uint64_t){UINT64_C(1) << 31}, &error));
-    assert_contains(error.message, "the id 2147483648 needs 64 bits");
-    writer_discard(writer);
+}
+
+static void bytes_are_written_exactly_or_not_at_all(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *path;
+        float low;
+    } cases[] = {{"v.bvecs", 0}, {"v.u8bin", 0}, {"v.i8bin", -128}};
+    for (size_t at = 0; at < COUNT_OF(cases); at++) {
+        float low = cases[at].low, values[ROWS * MAX_DIM];
+        for (size_t i = 0; i < COUNT_OF(values); i++)
+            values[i] = low + (float)(i % 256);
+        round_trip(cases[at].path, values, MAX_DIM);
+        const float misfits[] = {low - 1, low + 256, 0.5f, 100.00001f, 1e-40f, 1e30f, NAN};
+        for (size_t i = 0; i < COUNT_OF(misfits); i++) {
+            data_error error;
+            data_writer *writer = writer_open_vectors(cases[at].path, FORMAT_UNKNOWN, 1, 2, &error);
+            assert_false(writer_put_vector(writer, 7, (float[]){1, misfits[i]}, &error));
+            assert_contains(error.message, "component 1 of id 7 is");
+            writer_discard(writer);
+        }
+    }
+}
+
+static void what_is_only_read_is_refused(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {{"v.csv.gz", ".gz is only read"},
+                                           {"v.npy.GZ", ".gz is only read"},
+                                           {"v.vec", "an index holds no words"},
+                                           {"v.glove", "an index holds no words"},
+                                           {"v.parquet", "neither reads nor writes Parquet"}};
+    data_error error;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_null(writer_open_vectors(cases[i][0], FORMAT_UNKNOWN, 1, 1, &error));
+        assert_contains(error.message, cases[i][1]);
+        assert_null(writer_open_ids(cases[i][0], FORMAT_UNKNOWN, 1, 1, &error));
+        assert_contains(error.message, cases[i][1]);
+    }
+    assert_null(writer_open_vectors("v.gz", FORMAT_CSV, 1, 1, &error));
+    assert_null(writer_open_ids("i.u8bin", FORMAT_UNKNOWN, 1, 1, &error));
+    assert_int_equal(count_files(), 0);
 }
 
 static void an_unfinished_file_replaces_nothing(void **state)
@@ -98,6 +144,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         in_scratch_folder(vectors_come_back_bit_for_bit),
         in_scratch_folder(ids_come_back_or_are_refused),
+        in_scratch_folder(bytes_are_written_exactly_or_not_at_all),
+        in_scratch_folder(what_is_only_read_is_refused),
         in_scratch_folder(an_unfinished_file_replaces_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
