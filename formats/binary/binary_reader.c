@@ -305,7 +305,7 @@ bool binary_reader_check_rest(vector_reader *base, data_error *error)
 static bool prepare(binary_reader *reader, data_format format, bool as_ids, data_error *error)
 {
     const char *name = reader->base.name;
-    uint64_t dim;
+    uint64_t dim = 0;
     if (!format_check_supported(format, name, error))
         return false;
     bool has_header = read_header(reader, format, as_ids, &dim, error);

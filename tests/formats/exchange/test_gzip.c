@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "datasets/dataset.h"
 #include "datasets/splitmix.h"
 #include "datasets/truth_file.h"
 #include "formats/file_reader.h"
@@ -181,6 +182,26 @@ static void ids_and_truth_are_checked_to_the_end(void **state)
     }
 }
 
+static void fashion_mnist_is_read_while_gzipped(void **state)
+{
+    (void)state;
+    unsigned char file[16 + 784] = {0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 28, 0, 0, 0, 28, 200};
+    write_bytes("train-images-idx3-ubyte", file, sizeof file);
+    const char *name = compress_file("train-images-idx3-ubyte");
+    assert_int_equal(remove("train-images-idx3-ubyte"), 0);
+    for (int is_cut = 0; is_cut < 2; is_cut++) {
+        data_error error;
+        float pixels[2 * 784];
+        size_t count;
+        vector_reader *reader =
+            dataset_open(&(dataset){.name = "fashion-mnist"}, PART_BASE, &error);
+        assert_int_equal(reader_read(reader, 2, pixels, NULL, NULL, &count, &error), !is_cut);
+        assert_true(is_cut || (count == 1 && pixels[0] == 200));
+        reader_close(reader);
+        drop_last_byte(name);
+    }
+}
+
 static void truth_may_have_its_distances_after_it(void **state)
 {
     (void)state;
@@ -203,6 +224,7 @@ int main(void)
         in_scratch_folder(a_cut_or_damaged_file_never_gives_other_rows),
         in_scratch_folder(a_wrong_length_within_sound_gzip_is_noticed),
         in_scratch_folder(ids_and_truth_are_checked_to_the_end),
+        in_scratch_folder(fashion_mnist_is_read_while_gzipped),
         in_scratch_folder(truth_may_have_its_distances_after_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
