@@ -1,6 +1,7 @@
 # hopvec_use_if_it_links(target NAME header call include_dirs libraries): builds `target` with an
 # optional library, and with HOPVEC_HAVE_NAME defined there, in its users and in the caller's
-# scope. A cross build can find the build machine's copy, so the library must first prove that it links.
+# scope. A cross build can find the build machine's copy, so the library must first prove that it
+# links.
 include_guard(GLOBAL)
 include(CheckCSourceCompiles)
 

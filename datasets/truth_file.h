@@ -5,8 +5,7 @@
 #include "datasets/truth.h"
 
 /* Loads the first `query_count` rows of an .ivecs, .ibin or .npy file, which knows no ties,
- * or of an .hdf5 file. Refuses ids of `base_count` or more: such a file was made for another base.
- */
+ * or of an .hdf5 file. Refuses ids of `base_count` or more: they were found in another base. */
 bool truth_load(const char *path, size_t query_count, uint64_t base_count, ground_truth *truth,
                 data_error *error);
 

@@ -160,7 +160,7 @@ static bool take_id(row_state *state, data_error *error)
                               SPAN_EXCERPT(value), cause, id_advice(reader));
 }
 
-/* A key that is passed over must not be one that the first row, had it had it, would have given. */
+/* Fails at a key that is better named than the one which the first row suggested. */
 static bool check_guesses(jsonl_reader *reader, data_error *error)
 {
     const json_scanner *json = &reader->json;
