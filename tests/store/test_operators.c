@@ -2,6 +2,7 @@
  * leaving readers idle, restricting its mode, and running out of descriptors. */
 #include "support/contents.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -299,10 +300,10 @@ static void a_call_short_of_descriptors_leaves_nothing(void **state)
         for (int fd; (fd = dup(STDERR_FILENO)) >= 0;)
             last = fd;
         close(last); /* One to spare. */
-        require_error(hopvec_save(index, "new", NULL), HOPVEC_IO, "open files");
+        require_error(hopvec_save(index, "new", NULL), HOPVEC_IO, strerror(EMFILE));
         require(count_files(".") == 1);
-        require_error(hopvec_create("new", &options, &created), HOPVEC_IO, "open files");
-        require_error(hopvec_compact(index, NULL), HOPVEC_IO, "open files");
+        require_error(hopvec_create("new", &options, &created), HOPVEC_IO, strerror(EMFILE));
+        require_error(hopvec_compact(index, NULL), HOPVEC_IO, strerror(EMFILE));
         require(count_files(".") == 1);
         change_randomly(index, &model, 20, 5, 1);
         require_ok(commit_number(index, 2));
