@@ -1,8 +1,6 @@
 /* How much memory the process may use. */
 #if defined(_AIX)
 #define _ALL_SOURCE 1
-#elif defined(__APPLE__)
-#define _DARWIN_C_SOURCE 1
 #endif
 
 #include "os/limits_cgroup.h"
@@ -45,10 +43,9 @@ static uint64_t resource_limit(int resource)
 size_t hv_available_memory(void)
 {
     uint64_t least = least_of(physical_memory(), resource_limit(RLIMIT_AS));
-#if !defined(_AIX) /* There the data limit, 128 MB by default, binds the heap and not mappings. */
-    least = least_of(least, resource_limit(RLIMIT_DATA));
-#endif
 #if defined(__linux__) && !defined(_AIX)
+    /* Elsewhere the data limit binds only the heap, not mappings, and may be low by default. */
+    least = least_of(least, resource_limit(RLIMIT_DATA));
     least = least_of(least, hv_cgroup_memory_limit("/proc/self"));
 #endif
     return (size_t)least_of(least, SIZE_MAX);
