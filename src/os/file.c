@@ -18,14 +18,21 @@ _Static_assert(sizeof(off_t) == 8, "file offsets must have 64 bits");
 _Static_assert(PATH_MAX <= HV_PATH_BYTES, "realpath needs PATH_MAX bytes");
 #endif
 
+/* How file systems say that they have no such operation. */
+static bool is_unsupported(int error)
+{
+    return error == ENOTSUP || error == ENOTTY || error == EINVAL;
+}
+
 static int sync_all(int fd)
 {
-#if defined(F_FULLFSYNC) /* On macOS, fsync stops at the drive's cache. */
+#if defined(__APPLE__)
+    /* Here fsync stops at the drive's cache, so its success must not hide a failure of this. */
     int result = fcntl(fd, F_FULLFSYNC);
-    return result == 0 || errno == EIO ? result : fsync(fd);
-#else
-    return fsync(fd);
+    if (result == 0 || !is_unsupported(errno))
+        return result;
 #endif
+    return fsync(fd);
 }
 
 #if defined(__linux__)
@@ -57,7 +64,10 @@ int hv_read_at(int fd, void *buffer, size_t size, uint64_t offset, size_t *got)
 
 void hv_read_ahead(int fd, size_t size, uint64_t offset)
 {
-#ifdef POSIX_FADV_WILLNEED
+#if defined(__APPLE__)
+    struct radvisory range = {.ra_offset = (off_t)offset, .ra_count = (int)size};
+    (void)fcntl(fd, F_RDADVISE, &range);
+#elif defined(POSIX_FADV_WILLNEED)
     (void)posix_fadvise(fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
 #else
     (void)fd;
@@ -117,6 +127,21 @@ int hv_size_of(int fd, uint64_t *size)
     return 0;
 }
 
+int hv_leave_standard_streams(int *fd)
+{
+    if (*fd > STDERR_FILENO)
+        return 0;
+    int low = *fd;
+#if defined(__linux__) /* In one step, as a child would share the file's locks. */
+    *fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+#else /* AIX 7.2 TL2 has no F_DUPFD_CLOEXEC. */
+    if ((*fd = fcntl(low, F_DUPFD, STDERR_FILENO + 1)) >= 0)
+        (void)fcntl(*fd, F_SETFD, FD_CLOEXEC);
+#endif
+    close(low);
+    return *fd < 0 ? EMFILE : 0;
+}
+
 void hv_folder_of(const char *path, char folder[HV_PATH_BYTES])
 {
     const char *slash = strrchr(path, '/');
@@ -134,7 +159,7 @@ int hv_open_folder(const char *path, int *folder)
 int hv_sync_folder(int folder)
 {
     int error = folder < 0 ? 0 : hv_sync_all(folder);
-    return error == EBADF || error == EINVAL ? 0 : error; /* AIX does not sync folders. */
+    return error == EBADF || is_unsupported(error) ? 0 : error; /* AIX does not sync folders. */
 }
 
 int hv_absolute_path(const char *path, bool resolve, char absolute[HV_PATH_BYTES])

@@ -31,6 +31,10 @@ int hv_size_of(int fd, uint64_t *size);
 /* A hint to bring these bytes into the system's cache, where it takes hints. */
 void hv_read_ahead(int fd, size_t size, uint64_t offset);
 
+/* A host that has closed a standard stream may still print to it. This gives a file that took the
+ * stream's number another, closed on exec; or closes it and gives -1. */
+int hv_leave_standard_streams(int *fd);
+
 /* Opens the folder that holds `path`, for the caller to close; or gives -1 if it may not be read.
  */
 int hv_open_folder(const char *path, int *folder);

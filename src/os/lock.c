@@ -7,6 +7,8 @@
 #define _GNU_SOURCE
 #include "os/lock.h"
 
+#include "os/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -205,15 +207,10 @@ static int open_regular(hv_lock *lock, const char *path, int flags, mode_t mode)
     while (fd < 0 && errno == EINTR);
     if (fd < 0)
         return errno;
-    if (fd <= STDERR_FILENO) { /* The host has closed that stream, but may still print to it. */
-        int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        close(fd);
-        if (moved < 0)
-            return EMFILE;
-        fd = moved;
-    }
+    int error = hv_leave_standard_streams(&fd);
+    if (error)
+        return error;
     struct stat status;
-    int error = 0;
     if (fstat(fd, &status) != 0 || (S_ISREG(status.st_mode) && fcntl(fd, F_SETFL, 0) != 0))
         error = errno;
     else if (!S_ISREG(status.st_mode))
@@ -237,6 +234,18 @@ static const hv_lock *find_sibling(const hv_lock *lock)
     return other;
 }
 
+/* Needs the list. Leaving a standard stream closes a descriptor, which drops the process's locks.
+ */
+static void restore_readers(const hv_lock *lock)
+{
+    for (const hv_lock *other = list; other; other = other->next) {
+        if (!same_file(other, lock) || hv_lock_inherited(other))
+            continue;
+        if (other->arriving || other->generation)
+            (void)share_byte(other, ARRIVAL_BYTE + (other->arriving ? 0 : other->generation));
+    }
+}
+
 static int open_listed(hv_lock *lock, const char *path, int flags, mode_t mode)
 {
     int writable = (flags & O_ACCMODE) != O_RDONLY;
@@ -251,6 +260,7 @@ static int open_listed(hv_lock *lock, const char *path, int flags, mode_t mode)
         lock->fd = sibling->shared[writable] >= 0 ? sibling->shared[writable] : sibling->shared[1];
     if (lock->fd < 0) {
         int error = open_regular(lock, path, flags, mode);
+        restore_readers(lock);
         if (error)
             return error;
         sibling = find_sibling(lock);

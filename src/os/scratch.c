@@ -21,5 +21,7 @@ int hv_open_scratch(const char *path, int *fd)
     snprintf(name, sizeof name, "%s" PATTERN, folder);
     if ((*fd = mkstemp(name)) < 0)
         return errno;
-    return unlink(name) == 0 && fcntl(*fd, F_SETFD, FD_CLOEXEC) == 0 ? 0 : errno;
+    if (unlink(name) != 0 || fcntl(*fd, F_SETFD, FD_CLOEXEC) != 0)
+        return errno;
+    return hv_leave_standard_streams(fd);
 }

@@ -1,6 +1,8 @@
 hopvec_add_test(test_os_pages SOURCES test_pages.c LABELS os)
+hopvec_add_test(test_os_streams SOURCES test_streams.c LIBRARIES hopvec_support LABELS os native)
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  hopvec_add_test(test_os_macos SOURCES test_macos.c LABELS os)
   hopvec_add_test(test_os_limits SOURCES test_limits.c tree.c LABELS os)
   hopvec_add_test(test_os_linux SOURCES test_linux.c tree.c LABELS os)
   hopvec_add_test(test_os_aix SOURCES test_aix.c LABELS os)
