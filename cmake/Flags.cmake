@@ -20,6 +20,7 @@ if(NOT CMAKE_SYSTEM_NAME MATCHES "Darwin|BSD")
 endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "AIX") # There _XOPEN_SOURCE alone hides _SC_NPROCESSORS_ONLN and more.
   target_compile_definitions(hopvec_warnings INTERFACE _ALL_SOURCE=1)
+  set(HOPVEC_LINK_FLAGS " -Wl,-brtl") # For hopvec.pc: without it, -l looks for no libhopvec.so.
 endif()
 target_compile_options(hopvec_warnings INTERFACE
   -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
