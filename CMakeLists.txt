@@ -3,6 +3,9 @@ if(CMAKE_HOST_SYSTEM_NAME STREQUAL "AIX" AND CMAKE_SOURCE_DIR STREQUAL CMAKE_CUR
   include(cmake/toolchains/aix.cmake) # The 64-bit flags must precede the compiler tests.
 endif()
 project(hopvec VERSION 1.0.0 DESCRIPTION "Updatable HNSW vector search" LANGUAGES C)
+if(WIN32)
+  message(FATAL_ERROR "hopvec needs a POSIX system. On Windows, build it in WSL 2.")
+endif()
 
 # Under add_subdirectory only the library is built.
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" HOPVEC_TOP_LEVEL)
