@@ -3,6 +3,7 @@
 #define HOPVEC_TESTS_SUPPORT_H
 
 #include "hopvec.h"
+#include "support/barrier.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
