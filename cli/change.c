@@ -65,17 +65,20 @@ static bool add_and_commit(command *self, feed *rows, hopvec_index *index)
     return true;
 }
 
-static bool names_vectors(const char *path)
+/* An index may be called x.vec too, if --format describes the other file. */
+static bool names_vectors(const command *self, const char *path)
 {
     data_format format;
     data_error ignored;
-    return strcmp(path, "-") == 0 || format_of_path(path, &format, &ignored);
+    return strcmp(path, "-") == 0 || (format_of_path(path, &format, &ignored) &&
+                                      !(self->format && format_holds_words(format)));
 }
 
 bool command_add(command *self)
 {
     /* People who have just typed "build VECTORS INDEX" type that order here too. */
-    bool is_swapped = names_vectors(self->operands[0]) && !names_vectors(self->operands[1]);
+    bool is_swapped =
+        names_vectors(self, self->operands[0]) && !names_vectors(self, self->operands[1]);
     hopvec_index *index = command_open_index(self, self->operands[is_swapped], false);
     if (!index)
         return false;
@@ -96,7 +99,8 @@ static bool remove_id(command *self, hopvec_index *index, uint64_t id, uint64_t 
     return command_may_go_on(self) && library_ok(hopvec_remove(index, id, NULL), &self->error);
 }
 
-static bool remove_all_given(command *self, hopvec_index *index, uint64_t *asked)
+static bool remove_all_given(command *self, hopvec_index *index, uint64_t *asked,
+                             skipped_lines *skipped)
 {
     uint64_t id;
     for (size_t i = 1; i < self->operand_count; i++) {
@@ -112,6 +116,8 @@ static bool remove_all_given(command *self, hopvec_index *index, uint64_t *asked
     while (reader && (result = id_reader_next(reader, &id, &self->error)) == READ_ROW &&
            remove_id(self, index, id, asked))
         continue;
+    if (reader)
+        *skipped = *id_reader_skipped(reader);
     id_reader_close(reader);
     return result == READ_END;
 }
@@ -123,14 +129,17 @@ bool command_remove(command *self)
         return false;
     uint64_t before = hopvec_count(index);
     uint64_t asked = 0;
+    skipped_lines skipped = {0};
     self->line = progress_start("Removing", !self->quiet);
-    bool ok = remove_all_given(self, index, &asked) && command_commit(self, index);
+    bool ok = remove_all_given(self, index, &asked, &skipped) && command_commit(self, index);
     progress_end(&self->line);
     if (ok) {
         uint64_t count = hopvec_count(index);
         report_count(&self->out, "removed", before - count);
         report_count(&self->out, "absent", asked - (before - count));
         report_count(&self->out, "count", count);
+        if (self->ids)
+            command_report_skipped(self, "ids_skipped", &skipped);
     }
     hopvec_close(index);
     return ok;

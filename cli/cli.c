@@ -40,7 +40,7 @@ typedef struct command_entry {
 } command_entry;
 
 #define VECTOR_FILES                                                                               \
-    "Formats: " FORMAT_NAMES ", by the file's extension.\n"                                        \
+    "The format goes by the extension, which .gz may follow for reading:\n" FORMAT_NAMES ".\n"     \
     "'-' is standard input or output, with --format.\n"
 
 static const command_entry commands[] = {
@@ -112,13 +112,17 @@ static const option options[] = {
      "if the extension does not say"},
     {"--force", NULL, OPTION_FLAG, FIELD(force), 0, 0, EXPORT, "overwrite it if it exists"},
     {"--id-column", "COLUMN", OPTION_TEXT, FIELD(id_column), 0, 0, READS_VECTORS,
-     "a name, a number from 1, or none"},
+     "a name, a number from 1, a JSON path, or none"},
     {"--columns", "COLUMNS", OPTION_TEXT, FIELD(columns), 0, 0, READS_VECTORS,
-     "the vector: a name, a number, or FIRST-LAST"},
+     "the vector: a name, a number, FIRST-LAST, or a JSON path"},
     {"--header", "yes|no", OPTION_CHOICE, FIELD(header), 0, 0, READS_VECTORS,
      "whether a row of names is above the data"},
     {"--decimal", "point|comma", OPTION_CHOICE, FIELD(decimal), 0, 0, READS_VECTORS,
      "the decimal mark"},
+    {"--delimiter", "comma|semicolon|tab|bar|space", OPTION_CHOICE, FIELD(delimiter), 0, 0,
+     READS_VECTORS, "what ends a cell"},
+    {"--quotes", "yes|no", OPTION_CHOICE, FIELD(quotes), 0, 0, READS_VECTORS,
+     "whether cells are quoted; from mariadb -B they are not"},
     {.help = "General"},
     {"--metric", "l2|cosine|ip", OPTION_CHOICE, INDEX_FIELD(metric), 0, 0, ADD | SEARCH | TUNE,
      "refuse an index with another metric"},
@@ -173,8 +177,8 @@ static bool check_tune_options(command *self)
                          self->recall);
     if (has_queries && (self->samples || self->sample_seed))
         return data_fail(&self->error, "give QUERIES, or --samples and --seed, not both");
-    if (!has_queries &&
-        (self->format || self->id_column || self->columns || self->header || self->decimal))
+    if (!has_queries && (self->format || self->id_column || self->columns || self->header ||
+                         self->decimal || self->delimiter || self->quotes))
         return data_fail(&self->error, "an option describes a file of vectors, but none is given");
     return true;
 }

@@ -1,12 +1,15 @@
 /* Signals, opening, progress and remarks, for all commands. */
 #include "cli/command.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "formats/file_reader.h"
 #include "formats/text/id.h"
+
+#define REASON_WIDTH 8
 
 static volatile sig_atomic_t caught_signal;
 
@@ -57,15 +60,61 @@ vector_reader *command_open_vectors(command *self, const char *path, size_t dim)
                               .id_column = self->id_column,
                               .columns = self->columns,
                               .header = self->header,
-                              .decimal = self->decimal};
+                              .decimal = self->decimal,
+                              .delimiter = self->delimiter,
+                              .quotes = self->quotes};
     if (self->format && !format_of_name(self->format, &options.format, &self->error))
         return NULL;
+    if (self->delimiter || self->quotes) {
+        if (!self->format && !format_of_path(path, &options.format, &self->error))
+            return NULL;
+        if (options.format != FORMAT_CSV && options.format != FORMAT_TSV) {
+            data_error_set(&self->error, "%s: --delimiter and --quotes are for CSV and TSV", path);
+            return NULL;
+        }
+    }
     vector_reader *reader = reader_open(path, &options, &self->error);
-    if (reader)
+    if (reader) {
         reader->checks_ids = true;
-    if (reader && reader->guess[0])
-        command_note(self, "%s: %s", reader->name, reader->guess);
+        command_note_guess(self, reader);
+    }
     return reader;
+}
+
+void command_note_guess(command *self, vector_reader *reader)
+{
+    if (reader->guess[0])
+        command_note(self, "%s: %s", reader->name, reader->guess);
+    reader->guess[0] = '\0';
+}
+
+static const char *const skip_names[SKIP_REASON_COUNT] = {
+    [SKIP_HEADER] = "header",   [SKIP_TITLE] = "title", [SKIP_BLANK] = "blank",
+    [SKIP_COMMENT] = "comment", [SKIP_FRAME] = "frame",
+};
+
+void command_report_skipped(command *self, const char *key, const skipped_lines *skipped)
+{
+    static const report_column columns[] = {{"lines", "lines", 0}, {"first_line", "first", 0}};
+    char table_key[64];
+    (void)snprintf(table_key, sizeof table_key, "%s_as", key);
+    report_count(&self->out, key, skipped->total);
+    if (skipped->total > 0 || self->json)
+        report_table(&self->out, table_key, "reason", REASON_WIDTH, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < SKIP_REASON_COUNT; i++)
+        if (skipped->count[i] > 0)
+            report_row(&self->out, skip_names[i],
+                       (double[]){(double)skipped->count[i], (double)skipped->first_line[i]});
+}
+
+void command_note_skipped(command *self, const char *name, const skipped_lines *skipped)
+{
+    for (size_t i = 0; i < SKIP_REASON_COUNT; i++) {
+        uint64_t count = skipped->count[i];
+        if (count > 0)
+            command_note(self, "%s: skipped %" PRIu64 " %s line%s line %" PRIu64, name, count,
+                         skip_names[i], count == 1 ? ", at" : "s, from", skipped->first_line[i]);
+    }
 }
 
 bool command_parse_id(command *self, const char *text, uint64_t *id)

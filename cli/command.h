@@ -9,7 +9,7 @@
 
 typedef struct command {
     index_settings index; /* First, for the shared options. */
-    const char *format, *id_column, *columns, *header, *decimal;
+    const char *format, *id_column, *columns, *header, *decimal, *delimiter, *quotes;
     const char *ids, *first_id, *allow, *user_data;
     uint64_t k, ef, max_ef, samples, sample_seed;
     double radius, recall; /* NaN if not given. */
@@ -35,6 +35,14 @@ bool command_may_go_on(command *self);
 /* Both return NULL with `self->error` set. A `dim` of 0 takes any. */
 hopvec_index *command_open_index(command *self, const char *path, bool read_only);
 vector_reader *command_open_vectors(command *self, const char *path, size_t dim);
+
+/* Remarks on what the reader has guessed since the last call. */
+void command_note_guess(command *self, vector_reader *reader);
+
+/* Account for the lines of a file that held no vector or id: in the summary, under `key`, or for a
+ * command whose output has no room for it, in a remark. */
+void command_report_skipped(command *self, const char *key, const skipped_lines *skipped);
+void command_note_skipped(command *self, const char *name, const skipped_lines *skipped);
 
 bool command_parse_id(command *self, const char *text, uint64_t *id);
 

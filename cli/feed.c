@@ -97,6 +97,7 @@ bool feed_read(feed *self, size_t capacity, uint64_t *ids, float *values, size_t
     if (!reader_read(self->vectors, capacity, values, ids, self->lines, count,
                      &self->command->error))
         return false;
+    command_note_guess(self->command, self->vectors);
     if (*count == 0)
         return check_ids_are_used_up(self);
     self->count = *count;
@@ -110,4 +111,7 @@ void feed_report(const feed *self, uint64_t before, uint64_t after)
     report_count(out, "replaced", self->vectors->rows_read - (after - before));
     report_count(out, "count", after);
     report_count(out, "dim", self->vectors->dim);
+    command_report_skipped(self->command, "skipped", &self->vectors->skipped);
+    if (self->id_file)
+        command_report_skipped(self->command, "ids_skipped", id_reader_skipped(self->id_file));
 }

@@ -44,6 +44,9 @@ static bool load_allowed(search *self)
         self->allowed = grown;
         result = id_reader_next(reader, &grown[count], error);
     }
+    if (result == READ_END)
+        command_note_skipped(self->command, input_name(self->command->allow),
+                             id_reader_skipped(reader));
     id_reader_close(reader);
     self->options.allow = self->allowed;
     self->options.allow_count = count;
@@ -131,8 +134,11 @@ static bool answer_all(search *self)
                          &self->count, &given->error) ||
             !command_may_go_on(given))
             return false;
-        if (self->count == 0)
+        command_note_guess(given, self->queries);
+        if (self->count == 0) {
+            command_note_skipped(given, self->queries->name, &self->queries->skipped);
             return true;
+        }
         if (!library_batch_ok(search_batch(self, &job), self->queries, self->lines, self->count,
                               &given->error))
             return false;
@@ -146,6 +152,10 @@ static bool answer_all(search *self)
 /* Reads a query that is written out in the argument. */
 static vector_reader *open_literal(command *self, char *text, size_t dim)
 {
+    if (self->delimiter || self->quotes) {
+        data_error_set(&self->error, "the query: --delimiter and --quotes are for CSV and TSV");
+        return NULL;
+    }
     FILE *file = fmemopen(text, strlen(text), "r");
     if (!file) {
         data_error_set(&self->error, "the query: %s", strerror(errno));

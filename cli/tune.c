@@ -36,6 +36,10 @@ static bool measure_queries(command *self, hopvec_index *index, const char *path
     vector_reader *queries = command_open_vectors(self, path, options.dim);
     bool ok = queries && reader_read_all(queries, &values, &options.count, &self->error);
     options.queries = values;
+    if (ok) {
+        command_note_guess(self, queries);
+        command_note_skipped(self, queries->name, &queries->skipped);
+    }
     ok = ok && measure(self, index, &options, queries);
     free(values);
     reader_close(queries);

@@ -15,6 +15,7 @@ struct id_reader {
     text_source source;
     csv_row row;
     bool is_past_first_row;
+    skipped_lines skipped;
 };
 
 static bool prepare(id_reader *reader, FILE *file, const char *name, data_error *error)
@@ -52,23 +53,44 @@ id_reader *id_reader_open(const char *path, data_error *error)
     return reader;
 }
 
+static bool is_skipped(id_reader *reader, skip_reason *reason)
+{
+    csv_row *row = &reader->row;
+    if (csv_row_is_filler(row, reason))
+        return true;
+    /* A spreadsheet's empty second column, or a list from a program's source. */
+    if (!span_drop_suffix(&row->cells[0], ","))
+        span_drop_suffix(&row->cells[0], ";");
+    bool is_first = !reader->is_past_first_row;
+    reader->is_past_first_row = true;
+    *reason = SKIP_HEADER;
+    return is_first && row->lines == 1 && name_means_id(row->cells[0]);
+}
+
+const skipped_lines *id_reader_skipped(const id_reader *reader)
+{
+    return &reader->skipped;
+}
+
 read_result id_reader_next(id_reader *reader, uint64_t *id, data_error *error)
 {
     if (reader->binary)
         return binary_reader_next_ids(reader->binary, id, error);
     csv_row *row = &reader->row;
-    read_result result = csv_row_read_content(row, &reader->source, '\t', error);
-    if (result == READ_ROW && !reader->is_past_first_row && name_means_id(row->cells[0]))
-        result = csv_row_read_content(row, &reader->source, '\t', error);
-    reader->is_past_first_row = true;
+    csv_dialect dialect = {.delimiter = '\t', .has_quotes = true};
+    read_result result;
+    skip_reason reason;
+    while ((result = csv_row_read(row, &reader->source, dialect, error)) == READ_ROW &&
+           is_skipped(reader, &reason))
+        skipped_add(&reader->skipped, reason, row->start.line, row->lines);
     if (result != READ_ROW)
         return result;
     const char *cause =
         row->count > 1 ? "is followed by more; give one id a line" : id_parse(row->cells[0], id);
     if (!cause)
         return READ_ROW;
-    text_error_set(&reader->source, row->line, error, "'%.*s' %s", SPAN_EXCERPT(row->cells[0]),
-                   cause);
+    text_error_set(&reader->source, row->start.line, error, "'%.*s' %s",
+                   SPAN_EXCERPT(row->cells[0]), cause);
     return READ_ERROR;
 }
 

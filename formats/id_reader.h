@@ -14,6 +14,9 @@ id_reader *id_reader_open_stream(FILE *file, const char *name, data_error *error
 
 read_result id_reader_next(id_reader *reader, uint64_t *id, data_error *error);
 
+/* Of the lines read so far. */
+const skipped_lines *id_reader_skipped(const id_reader *reader);
+
 /* Accepts NULL. */
 void id_reader_close(id_reader *reader);
 

@@ -25,6 +25,7 @@ typedef struct detection {
     text_source *source;
     const reader_options *options;
     csv_layout *layout;
+    vector_reader *reader;
     size_t row_count;
     size_t first_filled;                /* The first column with anything in it. */
     uint64_t first_values[SAMPLE_ROWS]; /* That column's, where they are whole. */
@@ -61,27 +62,31 @@ static void sample_cell(column_sample *column, span cell)
 /* A faulty row ends the sample; the reader reports it when it gets there. */
 static void sample_rows(detection *self, csv_row *row)
 {
-    csv_layout *layout = self->layout;
-    text_position start = text_tell(self->source);
+    const csv_table *table = &self->layout->table;
     data_error ignored;
+    text_seek(self->source, table->first);
     while (self->row_count < SAMPLE_ROWS &&
-           text_tell(self->source).offset - start.offset < SAMPLE_BYTES &&
-           csv_row_read_content(row, self->source, layout->table.delimiter, &ignored) == READ_ROW) {
-        if (csv_repeats_header(&layout->table, row))
+           text_tell(self->source).offset - table->first.offset < SAMPLE_BYTES &&
+           csv_row_read(row, self->source, table->dialect, &ignored) == READ_ROW) {
+        if (!csv_may_be_data(table, row) || (self->row_count > 0 && csv_repeats_header(table, row)))
             continue;
         while (self->row_count == 0 && row->cells[self->first_filled].length == 0)
             self->first_filled++;
-        for (size_t i = 0; i < row->count && i < layout->table.width; i++)
+        for (size_t i = 0; i < row->count && i < table->width; i++)
             sample_cell(&self->columns[i], row->cells[i]);
         (void)has_whole_value(csv_cell(row, self->first_filled),
                               &self->first_values[self->row_count++]);
     }
-    text_seek(self->source, start);
 }
 
 static span name_of(const detection *self, size_t column)
 {
     return csv_cell(&self->layout->table.header, column);
+}
+
+static bool is_used(const detection *self, size_t column)
+{
+    return self->columns[column].filled > 0 || name_of(self, column).length > 0;
 }
 
 static bool find_column(const detection *self, span wanted, size_t *column)
@@ -91,21 +96,19 @@ static bool find_column(const detection *self, span wanted, size_t *column)
         *column = (size_t)number - 1;
         return number >= 1 && number <= self->layout->table.width;
     }
-    for (*column = 0; *column < self->layout->table.header.count; ++*column) {
-        span name = name_of(self, *column);
-        if (name.length == wanted.length && memcmp(name.start, wanted.start, name.length) == 0)
+    for (*column = 0; *column < self->layout->table.header.count; ++*column)
+        if (span_is(name_of(self, *column), wanted))
             return true;
-    }
     return false;
 }
 
 static bool fail_unknown_column(const detection *self, const char *option, const char *value,
                                 data_error *error)
 {
-    return text_fail(self->source, self->layout->table.first_line, error,
+    return text_fail(self->source, self->layout->table.first.line, error,
                      "%s %.60s: there is no such column; give a name from the header or a number "
-                     "from 1 to %zu",
-                     option, value, self->layout->table.width);
+                     "from 1 to %zu%s",
+                     option, value, self->layout->table.width, self->layout->table.advice);
 }
 
 static void mark_vector(detection *self, size_t first, size_t last)
@@ -129,7 +132,8 @@ static bool mark_chosen_columns(detection *self, data_error *error)
         return true;
     }
     for (const char *dash = strchr(text, '-'); dash; dash = strchr(dash + 1, '-')) {
-        last = self->layout->table.width - 1;
+        for (last = self->layout->table.width - 1; last > 0 && !is_used(self, last);)
+            last--;
         if (find_column(self, (span){text, (size_t)(dash - text)}, &first) &&
             (!dash[1] || find_column(self, span_of(dash + 1), &last)) && first <= last) {
             mark_vector(self, first, last);
@@ -142,15 +146,13 @@ static bool mark_chosen_columns(detection *self, data_error *error)
 /* A column of labels or passages beside the numbers is left out, and the user is told. */
 static void ignore_words(detection *self)
 {
-    csv_layout *layout = self->layout;
-    for (size_t i = 0; i < layout->table.width && self->row_count > 1; i++) {
+    for (size_t i = 0; i < self->layout->table.width && self->row_count > 1; i++) {
         const column_sample *column = &self->columns[i];
         if (column->words == 0 || column->words < column->filled || name_means_id(name_of(self, i)))
             continue;
-        layout->roles[i] = COLUMN_IGNORED;
-        if (!layout->guess[0])
-            (void)snprintf(layout->guess, sizeof layout->guess, "left out the text in column %zu",
-                           i + 1);
+        self->layout->roles[i] = COLUMN_IGNORED;
+        if (!self->reader->guess[0])
+            reader_remark(self->reader, "left out the text in column %zu", i + 1);
     }
 }
 
@@ -159,22 +161,21 @@ static bool mark_vector_columns(detection *self, data_error *error)
     csv_layout *layout = self->layout;
     if (self->options->columns)
         return mark_chosen_columns(self, error);
-    size_t lists = 0, named_lists = 0, list = 0, named_list = 0;
+    size_t lists = 0, named_lists = 0, list = 0;
     for (size_t i = 0; i < layout->table.width; i++) {
         if (2 * self->columns[i].lists >= self->columns[i].filled && self->columns[i].lists > 0) {
+            bool is_named = name_means_vector(name_of(self, i));
+            list = is_named || lists == 0 ? i : list;
             lists++;
-            list = i;
-            named_lists += name_means_vector(name_of(self, i));
-            named_list = name_means_vector(name_of(self, i)) ? i : named_list;
+            named_lists += is_named;
         }
-        bool is_used = self->columns[i].filled > 0 || name_of(self, i).length > 0;
-        layout->roles[i] = is_used ? COLUMN_COMPONENT : COLUMN_EMPTY;
+        layout->roles[i] = is_used(self, i) ? COLUMN_COMPONENT : COLUMN_EMPTY;
     }
     if (lists > 1 && named_lists != 1)
-        return text_fail(self->source, layout->table.first_line, error,
+        return text_fail(self->source, layout->table.first.line, error,
                          "%zu columns hold lists: say which is the vector with --columns", lists);
     if (lists > 0)
-        mark_vector(self, named_lists ? named_list : list, named_lists ? named_list : list);
+        mark_vector(self, list, list);
     else
         ignore_words(self);
     return true;
@@ -213,7 +214,7 @@ static bool find_named_id(detection *self, size_t *id_column, data_error *error)
         }
     }
     if (ties > 1 && !self->options->id_column)
-        return text_fail(self->source, layout->table.header.line, error,
+        return text_fail(self->source, layout->table.header.start.line, error,
                          "%zu columns are named like ids: say which with --id-column", ties);
     return true;
 }
@@ -227,20 +228,23 @@ static bool first_values_differ(const detection *self)
     return true;
 }
 
-/* Whether two names differ only in their numbers, as x0 and x1 do, or are single letters. */
-static bool names_are_alike(span left, span right)
+/* Whether the names of a column and the next differ only in their numbers, as x0 and x1 do. */
+static bool names_are_numbered(const detection *self, size_t column)
 {
-    if (left.length == 1 && right.length == 1)
-        return true;
-    size_t same = 0;
-    while (same < left.length && same < right.length && left.start[same] == right.start[same])
-        same++;
-    return same < left.length && strchr("0123456789", left.start[same]);
+    span left = name_of(self, column), right = name_of(self, column + 1);
+    bool has_numbers = false;
+    while (left.length > 0 && right.length > 0) {
+        if (is_digit(left.start[0]) && is_digit(right.start[0]))
+            has_numbers |= !span_is(span_take_digits(&left), span_take_digits(&right));
+        else if (!span_is(span_take(&left, 1), span_take(&right, 1)))
+            return false;
+    }
+    return has_numbers && left.length == right.length;
 }
 
 static bool fail_ambiguous_id(const detection *self, size_t column, data_error *error)
 {
-    return text_fail(self->source, self->layout->table.first_line, error,
+    return text_fail(self->source, self->layout->table.first.line, error,
                      "column %zu has whole numbers, which may or may not be ids: say --id-column "
                      "%zu or --id-column none",
                      column + 1, column + 1);
@@ -267,8 +271,9 @@ static bool guess_leading_id(detection *self, size_t *id_column, data_error *err
     bool stands_out = 2 * fractional_columns >= components - 1;
     bool differ = first_values_differ(self);
     if (layout->table.header.count > 0) {
+        bool are_letters = name_of(self, first).length == 1 && name_of(self, first + 1).length == 1;
         bool is_component = !differ || (!is_spelled_whole && self->row_count < ROWS_TO_TRUST_IDS) ||
-                            names_are_alike(name_of(self, first), name_of(self, first + 1));
+                            are_letters || names_are_numbered(self, first);
         return is_component || fail_ambiguous_id(self, first, error);
     }
     bool look_like_ids = differ && stands_out && self->row_count >= ROWS_TO_TRUST_IDS;
@@ -313,15 +318,15 @@ static bool mark_id_column(detection *self, data_error *error)
             return false;
         if (column == CSV_NO_COLUMN)
             return true;
-        size_t used = strlen(layout->guess);
-        (void)snprintf(layout->guess + used, sizeof layout->guess - used,
-                       "%stook column %zu for the ids; --id-column says otherwise",
-                       used ? ", and " : "", column + 1);
+        reader_remark(self->reader, "took column %zu for the ids; --id-column says otherwise",
+                      column + 1);
     }
     if (column == layout->list_column)
-        return text_fail(self->source, layout->table.first_line, error,
-                         "column %zu holds the vectors, so it cannot hold the ids", column + 1);
-    layout->id_column = column;
+        return text_fail(self->source, layout->table.first.line, error,
+                         "column %zu holds the vectors, so it cannot hold the ids%s", column + 1,
+                         layout->table.advice);
+    self->reader->has_ids = true;
+    self->reader->ids_are_guessed = !wanted && !span_equals(name_of(self, column), "id");
     layout->roles[column] = COLUMN_ID;
     return true;
 }
@@ -344,32 +349,36 @@ static void choose_decimal_mark(detection *self)
         layout->decimal_mark = has_points ? '.' : ',';
 }
 
-static bool measure_dim(detection *self, csv_row *row, data_error *error)
+/* Columns such as emb_0 and emb_1 are meant as one vector. Any other that was taken for it, be it
+ * a year or a list of tags, is in doubt, unless the index has just that dimension. */
+static bool check_numbered_columns(const detection *self, data_error *error)
 {
-    csv_layout *layout = self->layout;
-    layout->dim = count_role(layout, COLUMN_COMPONENT);
-    if (layout->list_column != CSV_NO_COLUMN) {
-        text_position start = text_tell(self->source);
-        if (csv_row_read_content(row, self->source, layout->table.delimiter, error) != READ_ROW)
-            return text_fail(self->source, start.line, error, "the row cannot be read");
-        text_seek(self->source, start);
-        if (!list_parse(csv_cell(row, layout->list_column), LIST_PRINTED, NULL, 0, &layout->dim,
-                        error))
-            return text_fail(self->source, row->line, error, "%s", error->message);
+    const csv_layout *layout = self->layout;
+    size_t longest = 1, last = 0;
+    for (size_t i = 1, run = 1; i < layout->table.header.count; i++) {
+        const column_sample *column = &self->columns[i];
+        bool is_numeric = column->filled > column->words && layout->roles[i] != COLUMN_ID;
+        run = is_numeric && names_are_numbered(self, i - 1) ? run + 1 : 1;
+        last = run > longest ? i : last;
+        longest = run > longest ? run : longest;
     }
-    if (layout->dim < 1 || layout->dim > READER_MAX_DIM)
-        return text_fail(self->source, layout->table.first_line, error,
-                         "the vector has %zu components; 1 to %d are allowed", layout->dim,
-                         READER_MAX_DIM);
-    return true;
+    size_t dim = self->reader->dim;
+    bool is_settled = dim ? dim <= longest || dim == self->options->dim
+                          : name_means_vector(name_of(self, layout->list_column));
+    if (longest == 1 || is_settled || self->options->columns)
+        return true;
+    return text_fail(self->source, layout->table.header.start.line, error,
+                     "'%.*s' to '%.*s' may be all of the vector: say --columns %zu-%zu, or give "
+                     "the columns that are",
+                     SPAN_EXCERPT(name_of(self, last + 1 - longest)),
+                     SPAN_EXCERPT(name_of(self, last)), last + 2 - longest, last + 1);
 }
 
 bool csv_layout_detect(text_source *source, const reader_options *options, csv_row *scratch,
-                       csv_layout *layout, data_error *error)
+                       csv_layout *layout, vector_reader *reader, data_error *error)
 {
-    layout->id_column = layout->list_column = CSV_NO_COLUMN;
-    if (!csv_row_init(&layout->table.header, error) ||
-        !csv_find_table(source, options, scratch, &layout->table, error))
+    layout->list_column = CSV_NO_COLUMN;
+    if (!csv_find_table(source, options, scratch, &layout->table, error))
         return false;
     detection *self = data_allocate(1, sizeof *self, error);
     if (!self)
@@ -377,10 +386,17 @@ bool csv_layout_detect(text_source *source, const reader_options *options, csv_r
     self->source = source;
     self->options = options;
     self->layout = layout;
+    self->reader = reader;
     sample_rows(self, scratch);
     bool ok = text_check(source, error) && mark_vector_columns(self, error) &&
-              mark_id_column(self, error) && measure_dim(self, scratch, error);
+              mark_id_column(self, error);
+    reader->dim = count_role(layout, COLUMN_COMPONENT);
+    ok = ok && check_numbered_columns(self, error);
     choose_decimal_mark(self);
+    for (size_t i = 0; i < layout->table.width; i++)
+        layout->least_width = layout->roles[i] > COLUMN_IGNORED ? i + 1 : layout->least_width;
+    if (layout->table.may_have_header)
+        reader_remark(reader, "took the first row for a vector; --header yes says otherwise");
     free(self);
     return ok;
 }

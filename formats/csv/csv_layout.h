@@ -17,16 +17,14 @@ typedef enum column_role {
 typedef struct csv_layout {
     csv_table table;
     char decimal_mark; /* 0 while no number has had one. */
-    size_t dim;
-    size_t id_column;
     size_t list_column;
-    char guess[160];
+    size_t least_width; /* Up to the last column of the id or the vector. */
     unsigned char roles[CSV_MAX_COLUMNS];
 } csv_layout;
 
-/* Leaves the source at the first row of data. `scratch` is an initialised row.
- * Either way, the caller frees `layout->table.header`. */
+/* Also tells `reader` about its ids, what was guessed and, unless it is a list's, the dimension.
+ * `scratch` and `layout->table.header` are initialised rows. */
 bool csv_layout_detect(text_source *source, const reader_options *options, csv_row *scratch,
-                       csv_layout *layout, data_error *error);
+                       csv_layout *layout, vector_reader *reader, data_error *error);
 
 #endif

@@ -1,6 +1,7 @@
 /* What all readers share: limits, batches and progress; and the reader of memory. */
 #include "formats/stream/reader.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,17 @@ void *reader_allocate(size_t bytes, const char *name, data_error *error)
         reader->limit = UINT64_MAX;
     }
     return reader;
+}
+
+void reader_remark(vector_reader *reader, const char *format, ...)
+{
+    size_t used = strlen(reader->guess);
+    if (used > 0 && used + 2 < sizeof reader->guess)
+        used += (size_t)snprintf(reader->guess + used, sizeof reader->guess - used, "; ");
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(reader->guess + used, sizeof reader->guess - used, format, arguments);
+    va_end(arguments);
 }
 
 typedef struct memory_reader {

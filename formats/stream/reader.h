@@ -53,7 +53,7 @@ struct vector_reader {
     bool checks_ids;      /* Set by a caller, it makes a guessed id that repeats an error. */
     uint64_t rows_read;
     const char *name; /* For messages. Borrowed from whoever opened the reader. */
-    char guess[160];  /* What the reader assumed about a text file, to tell the user; or "". */
+    char guess[400];  /* What the reader assumed about a text file, to tell the user; or "". */
     skipped_lines skipped;
 
     /* For implementations, which embed this struct as their first member. */
@@ -73,6 +73,8 @@ typedef struct reader_options {
     const char *columns;   /* The vector: a name, a number, or FIRST-LAST. */
     const char *header;    /* "yes" or "no". */
     const char *decimal;   /* "point" or "comma". */
+    const char *delimiter; /* "comma", "semicolon", "tab", "bar" or "space". */
+    const char *quotes;    /* "yes" or "no". */
 } reader_options;
 
 /* Reads the caller's array, which must outlive the reader. */
@@ -95,6 +97,9 @@ double reader_fraction(const vector_reader *reader);
 
 /* Accepts NULL. */
 void reader_close(vector_reader *reader);
+
+/* For implementations: adds a clause to `guess`. */
+void reader_remark(vector_reader *reader, const char *format, ...) DATA_PRINTF(2);
 
 /* For implementations: allocates `bytes` zeroed bytes that begin with a vector_reader. */
 void *reader_allocate(size_t bytes, const char *name, data_error *error);

@@ -74,17 +74,27 @@ static size_t detect_encoding(text_source *source, const unsigned char *bytes, s
     return little_mark || big_mark ? 2 : 0;
 }
 
+/* Carriage returns wait for what follows, which is 0 at the end. Before a line feed they belong to
+ * it: CRLF through Windows' text mode is "\r\r\n". Before a backslash they are inside a cell, whose
+ * line feed mariadb -B has escaped. */
+static void settle_returns(text_source *source, unsigned next)
+{
+    bool is_text = next == '\\' || source->returns_are_spaces;
+    for (; source->returns > (next == '\r'); source->returns--)
+        if (next != '\n')
+            source->text[source->length++] = is_text ? ' ' : '\n';
+    source->returns += next == '\r';
+}
+
 /* Appends a byte, or a UTF-16 unit as UTF-8. Surrogates stay apart: no number contains one. */
 static void append_unit(text_source *source, unsigned unit)
 {
     unsigned char *text = source->text;
-    bool continues_line_end = source->after_return && (unit == '\n' || unit == '\r');
-    /* "\r\r\n", from CRLF written through Windows' text mode, is one line end too. */
-    source->after_return = unit == '\r';
-    if (continues_line_end || unit == DOS_END_OF_FILE)
+    settle_returns(source, unit);
+    if (unit == '\r' || unit == DOS_END_OF_FILE)
         return;
     if (unit < 0x80 || source->encoding == ENCODING_BYTES) {
-        text[source->length++] = unit == '\r' ? '\n' : (unsigned char)unit;
+        text[source->length++] = (unsigned char)unit;
         return;
     }
     if (unit < 0x800) {
@@ -123,14 +133,19 @@ static bool decode_chunk(text_source *source)
             return fail_binary(source);
         append_unit(source, unit);
     }
+    if (source->ended)
+        settle_returns(source, 0);
     return true;
 }
 
 static bool make_room(text_source *source)
 {
     if (!source->holding) {
-        source->discarded += source->length;
-        source->at = source->length = 0;
+        size_t used = (size_t)(source->row_start.offset - source->discarded);
+        source->discarded += used;
+        source->at = source->length -= used;
+        if (used > 0)
+            memmove(source->text, source->text + used, source->length);
     }
     if (source->length > MAX_HELD_BYTES)
         return fail_source(source, source->line, "the first rows take more than 32 MB");
@@ -149,8 +164,7 @@ bool text_refill(text_source *source)
         if (source->failed || source->ended)
             return false;
         if (text_tell(source).offset - source->row_start.offset + skipped > TEXT_MAX_ROW_BYTES)
-            return fail_source(source, source->row_start.line,
-                               "the row is longer than 4 MB, or a quote is never closed");
+            return fail_source(source, source->row_start.line, "the row is longer than 4 MB");
         if (!make_room(source) || !decode_chunk(source))
             return false;
     }
@@ -171,24 +185,12 @@ void text_start_row(text_source *source)
     source->row_start = text_tell(source);
 }
 
-void text_skip_line(text_source *source)
-{
-    int next;
-    do
-        next = text_get(source);
-    while (next != '\n' && next != EOF);
-}
-
-text_position text_tell(const text_source *source)
-{
-    return (text_position){source->discarded + source->at, source->line};
-}
-
 void text_seek(text_source *source, text_position position)
 {
-    source->at = (size_t)position.offset;
+    source->at = (size_t)(position.offset - source->discarded);
     source->line = position.line;
-    source->row_start = position;
+    if (position.offset < source->row_start.offset)
+        source->row_start = position;
 }
 
 void text_stop_holding(text_source *source)

@@ -1,6 +1,7 @@
 /* The characters of a text file, as UTF-8 with "\n" line ends, whatever it was saved as: with a
- * byte order mark, as UTF-16, with CRLF or CR. It can go back while a reader inspects the start.
- * A failure is sticky and looks like the end of the file; check `failed` there. */
+ * byte order mark, as UTF-16, with CRLF or CR. It can go back within a row, and anywhere while
+ * a reader inspects the start. A failure is sticky and looks like the end of the file; check
+ * `failed` there. */
 #ifndef FORMATS_STREAM_TEXT_SOURCE_H
 #define FORMATS_STREAM_TEXT_SOURCE_H
 
@@ -31,13 +32,15 @@ typedef struct text_source {
     uint64_t line;
     bool failed;
     data_error failure;
+    bool returns_are_spaces; /* Set before reading, it lets only a line feed end a line. */
 
     unsigned char *text;
     size_t at, length, capacity;
     uint64_t discarded; /* Bytes that came before text[0]. */
     text_position row_start;
-    bool holding; /* Nothing is discarded, so text_seek() works. */
-    bool after_return, ended;
+    bool holding; /* Nothing is discarded, not even rows before this one. */
+    bool ended;
+    int returns; /* Read, but not yet in `text`. */
     text_encoding encoding;
 } text_source;
 
@@ -79,8 +82,11 @@ static inline void text_keep(text_source *source, text_buffer *buffer, int chara
 /* Starts a row here. The source fails soon after a row outgrows TEXT_MAX_ROW_BYTES. */
 void text_start_row(text_source *source);
 
-void text_skip_line(text_source *source);
-text_position text_tell(const text_source *source);
+static inline text_position text_tell(const text_source *source)
+{
+    return (text_position){source->discarded + source->at, source->line};
+}
+
 void text_seek(text_source *source, text_position position);
 void text_stop_holding(text_source *source);
 

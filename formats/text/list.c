@@ -11,13 +11,17 @@ typedef struct list {
     char decimal_mark;
 } list;
 
-/* Some programs write each number of a list as a string. */
-static span unquote(span text)
+/* Some programs write each number of a list as a string, and NumPy 2 as np.float32(0.5). */
+static span unwrap(span text)
 {
+    span call = text;
     if (span_drop_prefix(&text, "\""))
         span_drop_suffix(&text, "\"");
     else if (span_drop_prefix(&text, "'"))
         span_drop_suffix(&text, "'");
+    else if (span_drop_prefix(&call, "np.") && span_take_until(&call, '(').length > 0 &&
+             span_drop_prefix(&call, "(") && span_drop_suffix(&call, ")"))
+        return call;
     return text;
 }
 
@@ -33,9 +37,7 @@ bool list_is_meant(span text)
     span first = {text.start, 0};
     while (first.length < text.length && !strchr(",; \t\n\\]}", text.start[first.length]))
         first.length++;
-    first = unquote(first);
-    return span_equals(text, "]") || number_inspect(first).is_number ||
-           number_is_placeholder(first);
+    return span_equals(text, "]") || number_is_meant(unwrap(first));
 }
 
 static bool remove_brackets(list *self, data_error *error)
@@ -107,7 +109,7 @@ static span take_item(list *self)
     }
     while (item.length > 0 && is_padding(self, item.start[item.length - 1]))
         item.length--;
-    return self->is_json ? item : unquote(span_trim(item));
+    return self->is_json ? item : unwrap(span_trim(item));
 }
 
 /* Returns whether another item must follow. */

@@ -10,8 +10,8 @@ typedef enum list_syntax {
     /* A JSON array, though with any number that number.h reads with a point. A comma always ends a
      * number, so "[0,5, 1,5]" has four. */
     LIST_JSON,
-    /* Also what other programs print: "{1,2}", "[1. 2.]", "[1,5; 2,5]", "['1', '2']" and "[1,2,]".
-     * These may have decimal commas, so "[0,5, 1,5]" is refused. */
+    /* Also what other programs print: "{1,2}", "[1. 2.]", "[1,5; 2,5]", "['1', '2']", "[1,2,]" and
+     * "[np.int8(1)]". These may have decimal commas, so "[0,5, 1,5]" is refused. */
     LIST_PRINTED
 } list_syntax;
 

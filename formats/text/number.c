@@ -144,6 +144,11 @@ bool number_is_placeholder(span text)
     return span_is_one_of(text, words, COUNT_OF(words));
 }
 
+bool number_is_meant(span text)
+{
+    return number_inspect(text).is_number || number_is_placeholder(text);
+}
+
 bool span_is_words(span text)
 {
     if (text.length == 0 || number_is_placeholder(text) || span_drop_prefix(&text, UNICODE_MINUS))

@@ -20,6 +20,9 @@ number_shape number_inspect(span text);
 /* NaN, NULL, #N/A and their like: what stands where a number is missing. */
 bool number_is_placeholder(span text);
 
+/* Whether the text is a number or a placeholder. */
+bool number_is_meant(span text);
+
 /* Whether the text is plainly not meant as a number, not even a faulty one. */
 bool span_is_words(span text);
 

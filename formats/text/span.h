@@ -38,6 +38,11 @@ static inline span span_of(const char *text)
     return (span){text, strlen(text)};
 }
 
+static inline bool span_is(span left, span right)
+{
+    return left.length == right.length && memcmp(left.start, right.start, left.length) == 0;
+}
+
 /* Removes the first `count` bytes, and returns them. */
 static inline span span_take(span *text, size_t count)
 {

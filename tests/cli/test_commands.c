@@ -58,7 +58,8 @@ static void build_stores_its_options(void **state)
     assert_string_equal(output_of("build points.csv index --json --metric ip --vector-type f16 "
                                   "--no-sketches --ef-construction 99 --seed 5 --cache 1.5M "
                                   "--pages off --kernel scalar --user-data a\"\\\t\xc3\xa9\xff"),
-                        "{\"added\":4,\"replaced\":0,\"count\":4,\"dim\":2}\n");
+                        "{\"added\":4,\"replaced\":0,\"count\":4,\"dim\":2,\"skipped\":1,"
+                        "\"skipped_as\":[{\"reason\":\"header\",\"lines\":1,\"first_line\":1}]}\n");
     const char *info = output_of("info index --json");
     assert_json(info);
     assert_contains(info, "\"metric\":\"ip\",\"vector_type\":\"f16\",\"sketches\":false,"
@@ -141,8 +142,9 @@ static void add_replaces_and_remove_counts(void **state)
     assert_contains(output_of("add index more.csv --json"),
                     "\"added\":1,\"replaced\":1,\"count\":5");
     write_text("gone.txt", "18446744073709551615\n77\n");
-    assert_string_equal(output_of("remove index 10 --ids gone.txt --json"),
-                        "{\"removed\":2,\"absent\":1,\"count\":3}\n");
+    assert_string_equal(
+        output_of("remove index 10 --ids gone.txt --json"),
+        "{\"removed\":2,\"absent\":1,\"count\":3,\"ids_skipped\":0,\"ids_skipped_as\":[]}\n");
     write_text("bare.jsonl", "[9,9]\n");
     assert_contains(run_cli("add bare.jsonl index").err, "the rows got the ids 41 to 41");
     output_of("add index bare.jsonl --first-id 5");

@@ -178,7 +178,7 @@ static void ids_that_repeat_across_batches_are_counted(void **state)
         skip();
     write_long_file("7,100,200\n");
     outcome result = run_cli("build long.csv index --json");
-    assert_string_equal(result.out, "{\"added\":150,\"replaced\":4051,\"count\":150,\"dim\":2}\n");
+    assert_contains(result.out, "{\"added\":150,\"replaced\":4051,\"count\":150,\"dim\":2,");
     assert_contains(result.err, "ids repeat in 4051 of the rows");
     assert_contains(output_of("export index -"), "\n7,100,200\n");
 }

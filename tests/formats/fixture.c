@@ -121,6 +121,22 @@ const char *describe_file(const char *path, const reader_options *options)
     return description;
 }
 
+void check_texts(const char *path, const text_case *cases, size_t count)
+{
+    size_t failures = 0;
+    for (const text_case *at = cases; at < cases + count; at++) {
+        write_text(path, at->text);
+        const char *got = describe_file(path, &at->options);
+        bool ok = at->expected[0] == '!'
+                      ? strncmp(got, "error: ", 7) == 0 && strstr(got, at->expected + 1)
+                      : strcmp(got, at->expected) == 0;
+        if (!ok)
+            print_error("%s\n  expected %s\n  but got  %s\n", at->text, at->expected, got);
+        failures += !ok;
+    }
+    assert_int_equal(failures, 0);
+}
+
 void check_contains(const char *text, const char *part, const char *file, int line)
 {
     if (strstr(text, part))

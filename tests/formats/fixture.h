@@ -31,6 +31,15 @@ char *read_bytes(const char *path, size_t *size);
  * Valid until the next call. */
 const char *describe_file(const char *path, const reader_options *options);
 
+typedef struct text_case {
+    const char *text;
+    const char *expected; /* All the rows; or, after "!", part of the message. */
+    reader_options options;
+} text_case;
+
+/* Writes each text to `path`, and compares its description. */
+void check_texts(const char *path, const text_case *cases, size_t count);
+
 void check_contains(const char *text, const char *part, const char *file, int line);
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 

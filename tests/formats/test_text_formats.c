@@ -14,35 +14,13 @@
 #define WITH_IDS "7:0.5,-1.25|8:2,0.75|9:0.001,3.5"
 #define WITHOUT_IDS "0.5,-1.25|2,0.75|0.001,3.5"
 
-typedef struct text_case {
-    const char *text;
-    const char *expected; /* All the rows; or, after "!", part of the message. */
-    reader_options options;
-} text_case;
-
-static void check_cases(const char *path, const text_case *cases, size_t count)
-{
-    size_t failures = 0;
-    for (const text_case *at = cases; at < cases + count; at++) {
-        write_text(path, at->text);
-        const char *got = describe_file(path, &at->options);
-        bool ok = at->expected[0] == '!'
-                      ? strncmp(got, "error: ", 7) == 0 && strstr(got, at->expected + 1)
-                      : strcmp(got, at->expected) == 0;
-        if (!ok)
-            print_error("%s\n  expected %s\n  but got  %s\n", at->text, at->expected, got);
-        failures += !ok;
-    }
-    assert_int_equal(failures, 0);
-}
-
 static void check_all_give(const char *path, const char *const *texts, size_t count,
                            const char *expected)
 {
     text_case *cases = test_calloc(count, sizeof *cases);
     for (size_t i = 0; i < count; i++)
         cases[i] = (text_case){.text = texts[i], .expected = expected};
-    check_cases(path, cases, count);
+    check_texts(path, cases, count);
     test_free(cases);
 }
 
@@ -71,6 +49,9 @@ static void tables_with_ids_read_alike(void **state)
         ",id,x,y\n,7,0.5,-1.25\n,8,2,0.75\n,9,0.001,3.5\n",
         "x,y,doc_id\n0.5,-1.25,7\n2,0.75,8.0\n0.001,3.5,009\n",
         ",0,1\n7,0.5,-1.25\n8,2,0.75\n9,0.001,3.5\n",
+        "id,text,0,1\n7,a,0.5,-1.25\n8,b,2,0.75\n9,c,0.001,3.5\n",
+        "0,1,id\n0.5,-1.25,7\n2,0.75,8\n0.001,3.5,9\n",
+        "id,x,y\n7,0.5,-1.25\n#6,1.5,1.5\n8,2,0.75\n# 5,1.5,1.5\n9,0.001,3.5\n",
         "id,0,1\n7,0.5,-1.25\n8,2,0.75\n9,0.001,3.5\n",
         ",id,x,y\n0,7,0.5,-1.25\n1,8,2,0.75\n2,9,0.001,3.5\n",
         "Unnamed: 0,id,x,y\n0,7,0.5,-1.25\n1,8,2,0.75\n2,9,0.001,3.5\n",
@@ -102,6 +83,11 @@ static void tables_without_ids_read_alike(void **state)
         "0.5,-1.25\n2,0.75\n0.001,3.5\n",
         "x,y\n0.5,-1.25\n2,0.75\n0.001,3.5\n",
         "0,5;-1,25\n2;0,75\n0,001;3,5\n",
+        "text,e\na,\"[np.float32(0.5), np.float32(-1.25)]\"\nb,\"[np.int64(2), "
+        "np.float16(0.75)]\"\n"
+        "c,\"[np.float64(1e-3), np.float64(3.5)]\"\n",
+        "# label,0,1\nant,0.5,-1.25\nbee,2,0.75\ncat,0.001,3.5\n",
+        "x,y\n0.5,-1.25\n# rows,3\n2,0.75\n#9.5,9.5\n0.001,3.5\n",
         "0,5 -1,25\n2 0,75\n0,001 3,5\n",
         "My 3 vectors\n5.0e-01 -1.25e+00\n2.0e+00 7.5e-01\n1.0e-03 3.5e+00\n",
         "[0.5,-1.25]\n[2,0.75]\n[0.001,3.5]\n",
@@ -139,7 +125,7 @@ static void ambiguous_tables_ask_and_options_answer(void **state)
         {"id,x\n1,0.5\n", "!--id-column key: there is no such column", {.id_column = "key"}},
         {"a_id,b_id,x\n1,2,0.5\n", "!line 1: 2 columns are named like ids", {0}},
         {"a_id,b_id,x\n1,2,0.5\n", "2:0.5", {.id_column = "b_id"}},
-        {"0,1,2\n0.5,0.25,1\n", "!line 1: 0,1,2,... may be column names or a vector", {0}},
+        {"0,1,2\n0.5,0.25,1\n", "!line 1: its numbers may be column names or a vector", {0}},
         {"0,1,2\n0.5,0.25,1\n", "0.5,0.25,1", {.header = "yes"}},
         {"0,1,2\n0.5,0.25,1\n", "0,1,2|0.5,0.25,1", {.header = "no"}},
         {"0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n.5,1,1,1,1,1,1,1,1,1,1,1,1,1,1,2\n",
@@ -161,7 +147,66 @@ static void ambiguous_tables_ask_and_options_answer(void **state)
         {"id,v\nab-1,[1]\n", "!'ab-1' is not an id, a whole number from 0 to 2^64 - 1; --id", {0}},
         {"id,v\nab-1,[1]\n", "1", {.id_column = "none"}},
     };
-    check_cases("v.csv", cases, COUNT_OF(cases));
+    check_texts("v.csv", cases, COUNT_OF(cases));
+}
+
+#define NUMBERED "title,0,1\na,0.5,0.25\nb,1.5,2\n"
+#define YEARS "id,year,emb_0,emb_1\n1,2019,0.5,-2\n2,2024,1.5,-4\n"
+#define UNQUOTED "id\tbody\te\n1\t\"We begin\t[1]\n2\tgo on\t[2]\n3\tand end.\"\t[3]\n"
+
+static void no_row_is_lost_or_made_up(void **state)
+{
+    (void)state;
+    static const text_case cases[] = {
+        /* A '#' in text is text. */
+        {"text,e\nintro,[1]\n# Install,[2]\n# a remark\noutro,[3]\n", "1|2|3", {0}},
+        {"# One,[1]\n# Two,[2]\n", "1|2", {0}},
+        {"text,x,y\n#a,0.5,1\n#b,1.5,1\nc,2.5,1\n", "0.5,1|1.5,1|2.5,1", {0}},
+        {"text,e\nintro,[1]\n# Install,\n", "!line 3: '' is not a vector", {0}},
+        {"text,e\nintro,[1]\n# Install,[1 2]\n", "!line 3: the vector has 2 components", {0}},
+        {"text,e\n42,[1]\n# Install,[2]\n", "!line 3: column 1: '# Install' is not an id", {0}},
+        {"#0.5,1,2\n#1.5,1,2\n", "!line 1: only comments follow", {0}},
+        /* A first row without a vector is no title. */
+        {"text,embedding\nintro,\noutro,[3]\n", "!line 2: '' is not a vector", {0}},
+        {"text,embedding\nintro,failed\noutro,[3]\n", "!line 2: 'failed' is not a vector", {0}},
+        {"Exported,2024\nlabel,x\nant,0.5\n,1.5\nbee,2\n", "!line 1: has the table's shape", {0}},
+        /* Numbers as names. */
+        {NUMBERED, "!line 1: its numbers may be column names or a vector: say --header", {0}},
+        {NUMBERED, "0.5,0.25|1.5,2", {.header = "yes"}},
+        {NUMBERED, "0,1|0.5,0.25|1.5,2", {.header = "no"}},
+        {"0,1,title\n5,3,a\n2,4,b\n", "!line 1: its numbers may be column names", {0}},
+        {"name,2019,2021\na,0.5,1\nb,1.5,1\n", "!line 1: its numbers may be column names", {0}},
+        {"0,1\nhello,[1]\nworld,[2]\n", "!line 1: its numbers may be column names", {0}},
+        /* Numbers beside the vector. */
+        {YEARS, "!line 1: 'emb_0' to 'emb_1' may be all of the vector: say --columns 3-4", {0}},
+        {YEARS, "1:0.5,-2|2:1.5,-4", {.columns = "3-4"}},
+        {YEARS, "1:2019,0.5,-2|2:2024,1.5,-4", {.columns = "year-"}},
+        {YEARS, "1:2019,0.5,-2|2:2024,1.5,-4", {.dim = 3}},
+        {"x[9],x[10],score\n0.5,1,0.25\n", "!say --columns 1-2", {0}},
+        {"tags,e0,e1\n[4],0.5,1.5\n[5],1.5,2.5\n", "!say --columns 2-3", {0}},
+        {"x1,y1,x2,y2\n0.5,1,2,3\n", "0.5,1,2,3", {0}},
+        /* Quotes that are text, and those that only seem so. */
+        {UNQUOTED,
+         "!line 2: a quote or bracket joins what may be separate rows: say --quotes",
+         {0}},
+        {UNQUOTED, "1:1|2:2|3:3", {.quotes = "no"}},
+        {UNQUOTED, "1:3", {.quotes = "yes"}},
+        {"id\te\tbody\n1\t[1]\t\"a\n2\t[2]\tb\"\n", "!line 2: a quote or bracket joins", {0}},
+        {"id\te\tbody\n1\t[1]\t\"a\n2\tb\"\n", "1:1", {0}},
+        {"a\tb\tx\ty\tz\nc\td\t0.5\t1.5\t2.5\n\"e\tf\"\t1.5\t2.5\t3.5\n",
+         "!line 3: a quote or br",
+         {.columns = "x"}},
+        {"id,t,e\n1,\"a\\\"\", b\",[1]\n2,\"5\\\"\",[2]\n", "1:1|2:2", {0}},
+        /* mariadb -B escapes a line feed, but not a carriage return. */
+        {"id\tt\te\n1\ta\r\\nb\t[1]\n2\tc\t[2]\n", "1:1|2:2", {0}},
+        {"id\tt\te\n1\tc\t[1]\n2\ta\rb\t[2]\n", "!--quotes", {0}},
+        {"id\tt\te\n1\tc\t[1]\n2\ta\rb\t[2]\n", "1:1|2:2", {.quotes = "no"}},
+        /* Text with other delimiters. */
+        {"t,x,y\n| 1 | 2 | 3 |,0.5,1\nb,1.5,1\n", "0.5,1|1.5,1", {.columns = "x-y"}},
+        {"\"\n\"\n\"a\nb\"\n0.5 1.5\n", "0.5,1.5", {.delimiter = "space"}},
+        {"1,5\n2,5\n", "1.5|2.5", {.delimiter = "semicolon"}},
+    };
+    check_texts("v.csv", cases, COUNT_OF(cases));
 }
 
 static void faulty_tables_name_line_and_cause(void **state)
@@ -179,8 +224,8 @@ static void faulty_tables_name_line_and_cause(void **state)
         {"0.5,1\n#N/A,1\n", "!line 2: column 1: '#N/A' is not a finite number", {0}},
         {"0.5,1\n0x10,1\n", "!line 2: column 1: '0x10' is not a number", {0}},
         {"0.5,1\n1e39,1\n", "!too large for a 32-bit float", {0}},
-        {"0.5,oops\n0.5,1\n", "!line 1: mixes text and numbers", {0}},
-        {"x,y\n0.5,oops\n0.5,1\n", "!line 2: mixes text and numbers", {0}},
+        {"0.5,oops\n0.5,1\n", "!line 1: column 2: 'oops' is not a number", {0}},
+        {"x,y\n0.5,oops\n0.5,1\n", "!line 2: column 2: 'oops' is not a number", {0}},
         {"x,y\n0,5,0,25\n", "!line 1: has 2 columns, but line 2 has 4", {0}},
         {"x;y\n0,5;1\n0.5;1\n", "!line 3: column 1: '0.5' has a point, but the decimal", {0}},
         {"x;y\n0,5;1\n1.234,5;1\n", "!line 3: column 1: '1.234,5' has a thousands separ", {0}},
@@ -201,7 +246,7 @@ static void faulty_tables_name_line_and_cause(void **state)
         {"id\tv\n1\t[]\n", "!the vector has 0 components", {0}},
         {"id,v\n1,\"[1]\"\n2,\"[1]\n", "!line 3: the quote in column 2 is never closed", {0}},
     };
-    check_cases("v.csv", cases, COUNT_OF(cases));
+    check_texts("v.csv", cases, COUNT_OF(cases));
 }
 
 static void json_rows_read_alike(void **state)
@@ -252,7 +297,7 @@ static void faulty_json_names_line_and_cause(void **state)
         {"{\"a\":[1],\"b\":[2],\"n\":5}", "!say which is the vector with --columns", {0}},
         {"{\"a\":[1],\"b\":[2],\"n\":5}", "5:2", {.columns = "b", .id_column = "n"}},
     };
-    check_cases("v.jsonl", cases, COUNT_OF(cases));
+    check_texts("v.jsonl", cases, COUNT_OF(cases));
 }
 
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
@@ -293,8 +338,9 @@ static void sizes_have_limits(void **state)
     write_repeated("v.csv", "0.5\n0.5\n", "11111111", endless);
     assert_contains(describe_file("v.csv", NULL), "line 3: the row is longer than 4 MB");
     write_repeated("v.csv", "id,v\n1,\"[1]\"\n2,\"", "abcdefg\n", endless);
-    assert_contains(describe_file("v.csv", NULL),
-                    "line 3: the row is longer than 4 MB, or a quote");
+    assert_contains(
+        describe_file("v.csv", NULL),
+        "line 3: the quote in column 2 is never closed, or the row is longer than 4 MB");
     write_repeated("v.jsonl", "[1]\n[", "1,1,1,1,", endless);
     assert_contains(describe_file("v.jsonl", NULL), "longer than 4 MB");
     write_repeated("v.jsonl", "{\"a\":", "[", 100000);
@@ -374,7 +420,7 @@ static void ids_come_one_a_line(void **state)
     (void)state;
     data_error error;
     uint64_t id = 0;
-    write_text("ids", "\xef\xbb\xbfid\r\n 5 \r\n\r\n\"18446744073709551615\"\r\n6,7\r\n");
+    write_text("ids", "\xef\xbb\xbfid,\r\n 5, \r\n\r\n\"18446744073709551615\"\r\n6,7\r\n");
     id_reader *reader = id_reader_open("ids", &error);
     assert_int_equal(id_reader_next(reader, &id, &error), READ_ROW);
     assert_int_equal(id, 5);
@@ -391,6 +437,7 @@ int main(void)
         in_scratch_folder(tables_with_ids_read_alike),
         in_scratch_folder(tables_without_ids_read_alike),
         in_scratch_folder(ambiguous_tables_ask_and_options_answer),
+        in_scratch_folder(no_row_is_lost_or_made_up),
         in_scratch_folder(faulty_tables_name_line_and_cause),
         in_scratch_folder(json_rows_read_alike),
         in_scratch_folder(faulty_json_names_line_and_cause),
