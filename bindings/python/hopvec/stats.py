@@ -39,3 +39,4 @@ class Stats:
     bytes_read: int  # Bytes of records that they looked at.
 
     sketch_bits: int = 0  # 0 without sketches.
+    file_overwritten: bool = False  # A call found that another program overwrote or cut the file.

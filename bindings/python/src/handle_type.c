@@ -396,16 +396,16 @@ static PyObject *handle_stats(handle_object *self, PyObject *Py_UNUSED(args))
         !call_end(&call, hopvec_get_stats(self->index, &stats)))
         return NULL;
     return Py_BuildValue(
-        "{ss ss ss sO sO sO sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK}",
+        "{ss ss ss sO sO sO sO sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK}",
         "metric", hopvec_metric_name(stats.metric), "vector_type",
         hopvec_vector_type_name(stats.vector_type), "kernel", stats.kernel, "sketches",
         TRUTH(!stats.no_sketches), "read_only", TRUTH(stats.read_only), "uncommitted",
-        TRUTH(stats.uncommitted), NUMBER(dim), NUMBER(ef_construction), NUMBER(format_version),
-        NUMBER(seed), NUMBER(count), NUMBER(records), NUMBER(removed_records), NUMBER(record_bytes),
-        NUMBER(levels), NUMBER(file_bytes), NUMBER(cache_bytes), NUMBER(cache_used_bytes),
-        NUMBER(full_cache_bytes), NUMBER(overhead_bytes), NUMBER(page_bytes), NUMBER(hits),
-        NUMBER(misses), NUMBER(evictions), NUMBER(searches), NUMBER(hops), NUMBER(bytes_read),
-        NUMBER(sketch_bits));
+        TRUTH(stats.uncommitted), "file_overwritten", TRUTH(stats.file_overwritten), NUMBER(dim),
+        NUMBER(ef_construction), NUMBER(format_version), NUMBER(seed), NUMBER(count),
+        NUMBER(records), NUMBER(removed_records), NUMBER(record_bytes), NUMBER(levels),
+        NUMBER(file_bytes), NUMBER(cache_bytes), NUMBER(cache_used_bytes), NUMBER(full_cache_bytes),
+        NUMBER(overhead_bytes), NUMBER(page_bytes), NUMBER(hits), NUMBER(misses), NUMBER(evictions),
+        NUMBER(searches), NUMBER(hops), NUMBER(bytes_read), NUMBER(sketch_bits));
 }
 
 static PyObject *handle_dim(PyObject *object, void *Py_UNUSED(closure))

@@ -1,7 +1,10 @@
 """Files, transactions, caches and closing."""
 
+import dataclasses
 import gc
 import os
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,6 +44,26 @@ def test_commit_rollback_and_refresh(path):
             reader.add(3, [0, 0])
         with pytest.raises(hopvec.BusyError):
             hopvec.Index.open(path)
+
+
+def test_stats_tell_that_the_file_was_overwritten(path):
+    index = hopvec.Index(2, path=path)
+    index.add(1, [1, 2])
+    assert index.stats().file_overwritten is False
+    os.truncate(path, 0)
+    with pytest.raises(hopvec.StorageError, match="overwritten"):
+        index.commit()
+    assert index.stats().file_overwritten is True
+    with pytest.warns(hopvec.UncommittedWarning):
+        index.close()
+
+
+def test_stats_have_every_field_of_the_header():
+    header = (Path(__file__).parents[3] / "include/hopvec.h").read_text()
+    body = re.search(r"struct hopvec_stats \{(.*?)\} hopvec_stats;", header, re.DOTALL)[1]
+    declared = set(re.findall(r"(\w+);", re.sub(r"/\*.*?\*/", "", body, flags=re.DOTALL)))
+    fields = {field.name for field in dataclasses.fields(hopvec.Stats)}
+    assert declared ^ fields == {"struct_size", "no_sketches", "sketches"}
 
 
 def test_losing_changes_warns(path):
