@@ -5,6 +5,7 @@ Start with Collection for documents, or with Index for vectors alone.
 
 from typing import TYPE_CHECKING
 
+from . import sqlite as sqlite
 from ._core import version as _version
 from .building import build
 from .cache import Cache, CacheStats

@@ -156,7 +156,7 @@ bool call_filter(void *context, uint64_t id)
     library_call *call = context;
     if (atomic_load_explicit(&call->stopped, memory_order_relaxed))
         return false;
-    if (call->filter && !Py_IS_TYPE(call->filter, &predicate_type))
+    if (call->filter && !Py_IS_TYPE(call->filter, predicate_type.object))
         return run_python(call, call->filter, "(K)", (unsigned long long)id);
     if (pthread_equal(call->thread, pthread_self()) &&
         ++call->filtered % IDS_BETWEEN_CLOCK_READS == 0 && is_due(&call->next_filter_poll) &&

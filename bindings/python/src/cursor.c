@@ -38,7 +38,7 @@ PyObject *handle_open_cursor(handle_object *self, PyObject *args)
     if (!PyArg_ParseTuple(args, "O&py*", parse_request, &request, &complete, &query))
         return NULL;
     request.options.complete = complete;
-    cursor_object *cursor = (cursor_object *)PyType_GenericAlloc(&cursor_type, 0);
+    cursor_object *cursor = (cursor_object *)PyType_GenericAlloc(cursor_type.object, 0);
     if (cursor) {
         cursor->handle = (handle_object *)Py_NewRef((PyObject *)self);
         cursor->allow = request.options.allow_set ? Py_NewRef(request.allow) : NULL;
@@ -95,7 +95,7 @@ static PyObject *cursor_close(cursor_object *self, PyObject *Py_UNUSED(args))
     if (refuse_busy(self))
         return NULL;
     close_cursor(self->handle, &self->entry);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static void cursor_dealloc(PyObject *object)
@@ -104,7 +104,7 @@ static void cursor_dealloc(PyObject *object)
     close_cursor(self->handle, &self->entry);
     Py_XDECREF(self->allow);
     Py_DECREF(self->handle);
-    Py_TYPE(object)->tp_free(object);
+    free_instance(object);
 }
 
 static PyMethodDef cursor_methods[] = {
@@ -113,11 +113,15 @@ static PyMethodDef cursor_methods[] = {
     {NULL, NULL, 0, NULL},
 };
 
-PyTypeObject cursor_type = {
-    PyVarObject_HEAD_INIT(NULL, 0) /* The macro ends in a comma. */
-        .tp_name = "hopvec._core.CursorHandle",
-    .tp_basicsize = sizeof(cursor_object),
-    .tp_dealloc = cursor_dealloc,
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_methods = cursor_methods,
+static PyType_Slot cursor_slots[] = {
+    {Py_tp_dealloc, cursor_dealloc},
+    {Py_tp_methods, cursor_methods},
+    {0, NULL},
+};
+
+python_type cursor_type = {
+    .spec.name = "hopvec._core.CursorHandle",
+    .spec.basicsize = sizeof(cursor_object),
+    .spec.flags = Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .spec.slots = cursor_slots,
 };

@@ -3,8 +3,9 @@
 #define HOPVEC_PYTHON_CURSOR_H
 
 #include "handle.h"
+#include "type.h"
 
-extern PyTypeObject cursor_type;
+extern python_type cursor_type;
 
 PyObject *handle_open_cursor(handle_object *self, PyObject *args);
 

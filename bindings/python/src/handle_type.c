@@ -82,7 +82,7 @@ static PyObject *handle_open(handle_object *self, PyObject *args)
         return raise_status(status);
     self->index = index;
     self->open = true;
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 /* _build(the arguments of _open, batches, threads, progress), on a handle that nobody else has yet.
@@ -143,13 +143,13 @@ static PyObject *handle_close(handle_object *self, PyObject *Py_UNUSED(args))
     if (!wait_for_users(self)) /* Another thread may be closing a cursor too. */
         return NULL;
     free_index(self);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static void handle_dealloc(PyObject *self)
 {
     free_index((handle_object *)self); /* Calls and cursors hold references, so there are none. */
-    Py_TYPE(self)->tp_free(self);
+    free_instance(self);
 }
 
 /* _add(ids, vectors, dim, threads, progress, added): `added` is set even if it raises. */
@@ -460,16 +460,15 @@ static PyGetSetDef handle_properties[] = {
     {NULL, NULL, NULL, NULL, NULL},
 };
 
-static PySequenceMethods handle_sequence = {.sq_length = handle_length};
+static PyType_Slot handle_slots[] = {
+    {Py_tp_new, PyType_GenericNew},  {Py_tp_dealloc, handle_dealloc},
+    {Py_tp_methods, handle_methods}, {Py_tp_getset, handle_properties},
+    {Py_sq_length, handle_length},   {0, NULL},
+};
 
-PyTypeObject handle_type = {
-    PyVarObject_HEAD_INIT(NULL, 0) /* The macro ends in a comma. */
-        .tp_name = "hopvec._core.Handle",
-    .tp_basicsize = sizeof(handle_object),
-    .tp_new = PyType_GenericNew,
-    .tp_dealloc = handle_dealloc,
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .tp_as_sequence = &handle_sequence,
-    .tp_methods = handle_methods,
-    .tp_getset = handle_properties,
+python_type handle_type = {
+    .spec.name = "hopvec._core.Handle",
+    .spec.basicsize = sizeof(handle_object),
+    .spec.flags = Py_TPFLAGS_BASETYPE,
+    .spec.slots = handle_slots,
 };

@@ -2,8 +2,8 @@
 #ifndef HOPVEC_PYTHON_HANDLE_TYPE_H
 #define HOPVEC_PYTHON_HANDLE_TYPE_H
 
-#include "python_api.h"
+#include "type.h"
 
-extern PyTypeObject handle_type;
+extern python_type handle_type;
 
 #endif

@@ -10,7 +10,7 @@ typedef struct id_set_object {
 
 const hopvec_id_set *id_set_of(PyObject *object)
 {
-    return PyObject_TypeCheck(object, &id_set_type) ? ((id_set_object *)object)->set : NULL;
+    return PyObject_TypeCheck(object, id_set_type.object) ? ((id_set_object *)object)->set : NULL;
 }
 
 /* IdSetHandle(ids), of a C array. */
@@ -19,7 +19,7 @@ static PyObject *id_set_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     Py_buffer ids;
     if (!PyArg_ParseTuple(args, "y*", &ids))
         return NULL;
-    id_set_object *self = (id_set_object *)type->tp_alloc(type, 0);
+    id_set_object *self = (id_set_object *)PyType_GenericAlloc(type, 0);
     if (self) {
         hopvec_status status =
             hopvec_id_set_create(ids.buf, (size_t)ids.len / sizeof(uint64_t), NULL, &self->set);
@@ -35,7 +35,7 @@ static PyObject *id_set_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
 static void id_set_dealloc(PyObject *object)
 {
     hopvec_id_set_free(((id_set_object *)object)->set);
-    Py_TYPE(object)->tp_free(object);
+    free_instance(object);
 }
 
 static Py_ssize_t id_set_length(PyObject *object)
@@ -54,15 +54,17 @@ static PyMethodDef id_set_methods[] = {
     {NULL, NULL, 0, NULL},
 };
 
-static PySequenceMethods id_set_sequence = {.sq_length = id_set_length};
+static PyType_Slot id_set_slots[] = {
+    {Py_tp_new, id_set_new},
+    {Py_tp_dealloc, id_set_dealloc},
+    {Py_tp_methods, id_set_methods},
+    {Py_sq_length, id_set_length},
+    {0, NULL},
+};
 
-PyTypeObject id_set_type = {
-    PyVarObject_HEAD_INIT(NULL, 0) /* The macro ends in a comma. */
-        .tp_name = "hopvec._core.IdSetHandle",
-    .tp_basicsize = sizeof(id_set_object),
-    .tp_new = id_set_new,
-    .tp_dealloc = id_set_dealloc,
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .tp_methods = id_set_methods,
-    .tp_as_sequence = &id_set_sequence,
+python_type id_set_type = {
+    .spec.name = "hopvec._core.IdSetHandle",
+    .spec.basicsize = sizeof(id_set_object),
+    .spec.flags = Py_TPFLAGS_BASETYPE,
+    .spec.slots = id_set_slots,
 };

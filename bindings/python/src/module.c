@@ -119,10 +119,8 @@ PyMODINIT_FUNC PyInit__core(void)
     if (pthread_atfork(NULL, NULL, count_fork) != 0)
         return PyErr_NoMemory();
     PyObject *module = search_init() ? PyModule_Create(&definition) : NULL;
-    if (module && (PyModule_AddType(module, &handle_type) != 0 ||
-                   PyModule_AddType(module, &cursor_type) != 0 ||
-                   PyModule_AddType(module, &id_set_type) != 0 ||
-                   PyModule_AddType(module, &predicate_type) != 0 ||
+    if (module && (!add_type(module, &handle_type) || !add_type(module, &cursor_type) ||
+                   !add_type(module, &id_set_type) || !add_type(module, &predicate_type) ||
                    PyModule_AddStringConstant(module, "version", hopvec_version()) != 0))
         Py_CLEAR(module);
     return module;

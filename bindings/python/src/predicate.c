@@ -128,8 +128,8 @@ static bool parse_column(PyObject *tuple, column *self)
 static node_kind kind_of(PyObject *tuple)
 {
     static const char *const names[KIND_COUNT] = {"all", "any", "not", "up to", "among", "column"};
-    Py_ssize_t size = PyTuple_Check(tuple) ? PyTuple_GET_SIZE(tuple) : 0;
-    const char *name = size ? PyUnicode_AsUTF8(PyTuple_GET_ITEM(tuple, 0)) : NULL;
+    Py_ssize_t size = PyTuple_Check(tuple) ? PyTuple_Size(tuple) : 0;
+    const char *name = size ? PyUnicode_AsUTF8AndSize(PyTuple_GetItem(tuple, 0), NULL) : NULL;
     for (node_kind kind = ALL; name && kind < KIND_COUNT; kind++)
         if (strcmp(name, names[kind]) == 0 && (kind <= ANY || size > 1))
             return kind;
@@ -143,23 +143,23 @@ static bool parse(PyObject *tuple, node *self)
     if (self->kind == COLUMN)
         return parse_column(tuple, &self->column);
     if (self->kind == UP_TO) {
-        self->top = PyLong_AsUnsignedLongLong(PyTuple_GET_ITEM(tuple, 1));
+        self->top = PyLong_AsUnsignedLongLong(PyTuple_GetItem(tuple, 1));
         return !PyErr_Occurred();
     }
-    if (self->kind == AMONG && (self->set = id_set_of(PyTuple_GET_ITEM(tuple, 1))))
+    if (self->kind == AMONG && (self->set = id_set_of(PyTuple_GetItem(tuple, 1))))
         return true;
     if (self->kind > NOT) {
         PyErr_SetString(PyExc_TypeError, "that is no predicate's tree");
         return false;
     }
-    size_t count = (size_t)PyTuple_GET_SIZE(tuple) - 1;
+    size_t count = (size_t)PyTuple_Size(tuple) - 1;
     if (!(self->children = PyMem_Calloc(count, sizeof(node)))) {
         PyErr_NoMemory();
         return false;
     }
     self->child_count = count;
     for (size_t nth = 0; nth < count; nth++)
-        if (!parse(PyTuple_GET_ITEM(tuple, (Py_ssize_t)nth + 1), &self->children[nth]))
+        if (!parse(PyTuple_GetItem(tuple, (Py_ssize_t)nth + 1), &self->children[nth]))
             return false;
     return true;
 }
@@ -179,7 +179,7 @@ static PyObject *predicate_new(PyTypeObject *type, PyObject *args, PyObject *Py_
     PyObject *tree;
     if (!PyArg_ParseTuple(args, "O", &tree))
         return NULL;
-    predicate_object *self = (predicate_object *)type->tp_alloc(type, 0);
+    predicate_object *self = (predicate_object *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
     self->tree = Py_NewRef(tree);
@@ -193,7 +193,7 @@ static void predicate_dealloc(PyObject *object)
     predicate_object *self = (predicate_object *)object;
     free_children(&self->root);
     Py_XDECREF(self->tree);
-    Py_TYPE(object)->tp_free(object);
+    free_instance(object);
 }
 
 static PyObject *predicate_call(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords))
@@ -225,13 +225,16 @@ static PyMethodDef predicate_methods[] = {
     {NULL, NULL, 0, NULL},
 };
 
-PyTypeObject predicate_type = {
-    PyVarObject_HEAD_INIT(NULL, 0) /* The macro ends in a comma. */
-        .tp_name = "hopvec._core.Predicate",
-    .tp_basicsize = sizeof(predicate_object),
-    .tp_new = predicate_new,
-    .tp_dealloc = predicate_dealloc,
-    .tp_call = predicate_call,
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_methods = predicate_methods,
+static PyType_Slot predicate_slots[] = {
+    {Py_tp_new, predicate_new},
+    {Py_tp_dealloc, predicate_dealloc},
+    {Py_tp_call, predicate_call},
+    {Py_tp_methods, predicate_methods},
+    {0, NULL},
+};
+
+python_type predicate_type = {
+    .spec.name = "hopvec._core.Predicate",
+    .spec.basicsize = sizeof(predicate_object),
+    .spec.slots = predicate_slots,
 };

@@ -2,9 +2,9 @@
 #ifndef HOPVEC_PYTHON_PREDICATE_H
 #define HOPVEC_PYTHON_PREDICATE_H
 
-#include "python_api.h"
+#include "type.h"
 
-extern PyTypeObject predicate_type;
+extern python_type predicate_type;
 
 bool predicate_holds(const PyObject *predicate, uint64_t id);
 

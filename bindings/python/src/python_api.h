@@ -1,4 +1,6 @@
-/* Python's header, which must come before any of the system's, and the library's. */
+/* Python's header, which must come before any of the system's, and the library's.
+ * The extension keeps to the stable ABI of Python 3.11. Do not use Py_RETURN_NONE and its like: in
+ * later headers they take no reference, which 3.11 needs. */
 #ifndef HOPVEC_PYTHON_PYTHON_API_H
 #define HOPVEC_PYTHON_PYTHON_API_H
 

@@ -5,6 +5,7 @@
 #include "id_set.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_22_API_VERSION /* Whichever NumPy builds it, 1.24 runs it. */
 #include <math.h>
 #include <numpy/arrayobject.h>
 
@@ -43,9 +44,10 @@ static bool match_arguments(PyObject *const *args, Py_ssize_t count, PyObject *k
         return false;
     for (Py_ssize_t i = 0; i < count; i++)
         values[i] = args[i];
-    for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
+    for (Py_ssize_t i = 0; keywords && i < Py_SIZE(keywords); i++) {
+        const PyObject *name = PyTuple_GetItem(keywords, i);
         Py_ssize_t place = count;
-        while (place < PARAMETER_COUNT && parameter_names[place] != PyTuple_GET_ITEM(keywords, i))
+        while (place < PARAMETER_COUNT && parameter_names[place] != name)
             place++;
         if (place == PARAMETER_COUNT)
             return false;
@@ -112,6 +114,25 @@ static PyObject *search_plain(handle_object *self, const float *query, size_t di
     return result;
 }
 
+/* The stable ABI has PyObject_Vectorcall() only from Python 3.12. */
+static PyObject *search_general(handle_object *self, PyObject *const *args, Py_ssize_t count,
+                                PyObject *keywords)
+{
+    PyObject *positional = PyTuple_New(count);
+    PyObject *named = positional ? PyDict_New() : NULL;
+    bool packed = named != NULL;
+    for (Py_ssize_t i = 0; packed && i < count; i++)
+        packed = PyTuple_SetItem(positional, i, Py_NewRef(args[i])) == 0;
+    for (Py_ssize_t i = 0; packed && keywords && i < Py_SIZE(keywords); i++)
+        packed = PyDict_SetItem(named, PyTuple_GetItem(keywords, i), args[count + i]) == 0;
+    PyObject *general = packed ? PyObject_GetAttr((PyObject *)self, general_name) : NULL;
+    PyObject *result = general ? PyObject_Call(general, positional, named) : NULL;
+    Py_XDECREF(general);
+    Py_XDECREF(named);
+    Py_XDECREF(positional);
+    return result;
+}
+
 PyObject *handle_search(handle_object *self, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords)
 {
@@ -127,10 +148,7 @@ PyObject *handle_search(handle_object *self, PyObject *const *args, Py_ssize_t c
         if (query)
             return search_plain(self, query, dim, k, (uint32_t)ef);
     }
-    PyObject *general = PyObject_GetAttr((PyObject *)self, general_name);
-    PyObject *result = general ? PyObject_Vectorcall(general, args, (size_t)count, keywords) : NULL;
-    Py_XDECREF(general);
-    return result;
+    return search_general(self, args, count, keywords);
 }
 
 int parse_request(PyObject *tuple, void *address)
