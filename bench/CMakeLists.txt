@@ -18,3 +18,10 @@ target_include_directories(hopvec_workloads PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(hopvec-bench main.c)
 target_link_libraries(hopvec-bench PRIVATE hopvec_workloads hopvec_warnings)
+
+if(HOPVEC_INSTALL)
+  include(GNUInstallDirs)
+  # Its optional libraries may have been found where the loader does not look.
+  set_target_properties(hopvec-bench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS hopvec-bench RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR} OPTIONAL)
+endif()
