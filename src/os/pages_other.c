@@ -41,7 +41,9 @@ void hv_unmap_pages(const hv_mapping *mapping)
 
 size_t hv_obtained_page_bytes(const hv_mapping *mappings, size_t count)
 {
-    return count > 0 ? mappings[0].page_bytes : hv_base_page_bytes();
+    (void)mappings;
+    (void)count;
+    return hv_base_page_bytes();
 }
 
 #endif
