@@ -18,11 +18,11 @@ static void the_list_ends_with_scalar(void **state)
     }
 }
 
-/* The compiler's own detection is the witness on x86. */
+/* The compiler's own detection is the witness on x86 Linux. On macOS it differs from ours. */
 static const char *expected_kernel(void)
 {
     const char *named = getenv("HOPVEC_TEST_KERNEL");
-#if defined(__x86_64__)
+#if defined(__x86_64__) && defined(__linux__)
     if (!named && __builtin_cpu_supports("avx512bw"))
         return "avx512";
     if (!named && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
