@@ -234,8 +234,7 @@ static const hv_lock *find_sibling(const hv_lock *lock)
     return other;
 }
 
-/* Needs the list. Leaving a standard stream closes a descriptor, which drops the process's locks.
- */
+/* Needs the list. Leaving a standard stream closes a descriptor, and so drops our locks. */
 static void restore_readers(const hv_lock *lock)
 {
     for (const hv_lock *other = list; other; other = other->next) {
