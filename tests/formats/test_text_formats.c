@@ -355,6 +355,15 @@ static void sizes_have_limits(void **state)
     assert_int_equal(strlen(describe_file("v.csv", NULL)), 3 + 2 * (READER_MAX_DIM - 1));
 }
 
+/* These rows are read twice, and their odd length puts each of their bytes at a chunk's end. */
+static void rows_that_span_lines_span_chunks_too(void **state)
+{
+    (void)state;
+    const size_t rows = 9000;
+    write_repeated("v.csv", "text,note,e\n", "\"a\r\n\\\"b\\\" c\",{4th,[0.5]\r\n", rows);
+    assert_int_equal(strlen(describe_file("v.csv", NULL)), rows * strlen("0.5|") - 1);
+}
+
 static const char *pick(uint64_t *random, const char *const *choices, size_t count)
 {
     return choices[splitmix_next(random) % count];
@@ -443,6 +452,7 @@ int main(void)
         in_scratch_folder(faulty_json_names_line_and_cause),
         in_scratch_folder(utf16_reads_in_both_orders_with_or_without_a_mark),
         in_scratch_folder(sizes_have_limits),
+        in_scratch_folder(rows_that_span_lines_span_chunks_too),
         in_scratch_folder(any_mixture_of_habits_gives_the_same_bits),
         in_scratch_folder(ids_come_one_a_line),
     };
