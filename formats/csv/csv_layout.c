@@ -228,10 +228,9 @@ static bool first_values_differ(const detection *self)
     return true;
 }
 
-/* Whether the names of a column and the next differ only in their numbers, as x0 and x1 do. */
-static bool names_are_numbered(const detection *self, size_t column)
+/* Whether two names differ only in their numbers, as x0 and x1 do. */
+static bool names_are_numbered(span left, span right)
 {
-    span left = name_of(self, column), right = name_of(self, column + 1);
     bool has_numbers = false;
     while (left.length > 0 && right.length > 0) {
         if (is_digit(left.start[0]) && is_digit(right.start[0]))
@@ -271,9 +270,10 @@ static bool guess_leading_id(detection *self, size_t *id_column, data_error *err
     bool stands_out = 2 * fractional_columns >= components - 1;
     bool differ = first_values_differ(self);
     if (layout->table.header.count > 0) {
-        bool are_letters = name_of(self, first).length == 1 && name_of(self, first + 1).length == 1;
+        span name = name_of(self, first), next = name_of(self, first + 1);
         bool is_component = !differ || (!is_spelled_whole && self->row_count < ROWS_TO_TRUST_IDS) ||
-                            are_letters || names_are_numbered(self, first);
+                            (name.length == 1 && next.length == 1) ||
+                            names_are_numbered(name, next);
         return is_component || fail_ambiguous_id(self, first, error);
     }
     bool look_like_ids = differ && stands_out && self->row_count >= ROWS_TO_TRUST_IDS;
@@ -354,24 +354,32 @@ static void choose_decimal_mark(detection *self)
 static bool check_numbered_columns(const detection *self, data_error *error)
 {
     const csv_layout *layout = self->layout;
-    size_t longest = 1, last = 0;
-    for (size_t i = 1, run = 1; i < layout->table.header.count; i++) {
-        const column_sample *column = &self->columns[i];
-        bool is_numeric = column->filled > column->words && layout->roles[i] != COLUMN_ID;
-        run = is_numeric && names_are_numbered(self, i - 1) ? run + 1 : 1;
-        last = run > longest ? i : last;
-        longest = run > longest ? run : longest;
-    }
     size_t dim = self->reader->dim;
-    bool is_settled = dim ? dim <= longest || dim == self->options->dim
+    struct {
+        size_t first, last, count;
+    } run = {0}, longest = {0};
+    for (size_t i = 0; i < layout->table.header.count; i++) {
+        const column_sample *column = &self->columns[i];
+        if (dim ? layout->roles[i] != COLUMN_COMPONENT : column->words > 0 || !column->fractions)
+            continue;
+        if (run.count == 0 || !names_are_numbered(name_of(self, run.last), name_of(self, i))) {
+            run.first = i;
+            run.count = 0;
+        }
+        run.last = i;
+        if (++run.count > longest.count)
+            longest = run;
+    }
+    bool is_settled = dim ? dim == longest.count || dim == self->options->dim
                           : name_means_vector(name_of(self, layout->list_column));
-    if (longest == 1 || is_settled || self->options->columns)
+    if (longest.count < 2 || is_settled || self->options->columns)
         return true;
     return text_fail(self->source, layout->table.header.start.line, error,
                      "'%.*s' to '%.*s' may be all of the vector: say --columns %zu-%zu, or give "
                      "the columns that are",
-                     SPAN_EXCERPT(name_of(self, last + 1 - longest)),
-                     SPAN_EXCERPT(name_of(self, last)), last + 2 - longest, last + 1);
+                     SPAN_EXCERPT(name_of(self, longest.first)),
+                     SPAN_EXCERPT(name_of(self, longest.last)), longest.first + 1,
+                     longest.last + 1);
 }
 
 bool csv_layout_detect(text_source *source, const reader_options *options, csv_row *scratch,

@@ -184,6 +184,10 @@ static void no_row_is_lost_or_made_up(void **state)
         {YEARS, "1:2019,0.5,-2|2:2024,1.5,-4", {.dim = 3}},
         {"x[9],x[10],score\n0.5,1,0.25\n", "!say --columns 1-2", {0}},
         {"tags,e0,e1\n[4],0.5,1.5\n[5],1.5,2.5\n", "!say --columns 2-3", {0}},
+        {"c0,c1,c2,year\n7,0.5,1.5,2019\n", "!say --columns 2-3", {.id_column = "c0"}},
+        {"v0,v1,id,v2\n0.5,1.5,7,2.5\n", "7:0.5,1.5,2.5", {0}},
+        {"x0,x1,x2\n0.5,1,2\n0.5,1,oops\n", "!line 3: column 3: 'oops' is not a number", {0}},
+        {"sentence1,sentence2,e\n3 men,4 men,[1]\nA man,0.5,[2]\n", "1|2", {0}},
         {"x1,y1,x2,y2\n0.5,1,2,3\n", "0.5,1,2,3", {0}},
         /* Quotes that are text, and those that only seem so. */
         {UNQUOTED,
