@@ -138,6 +138,9 @@ static likeness judge_row(finder *self)
         else if (found > best)
             best = found;
         self->widths_above[i] = is_filler ? self->widths_above[i] : row->width;
+        /* Split at spaces, such names would lose their empty first cell and look like data. */
+        if (delimiters[i] == '\t' && has_numbered_names(row, traits))
+            break;
     }
     text_seek(self->source, end);
     return best;
