@@ -133,7 +133,7 @@ static likeness judge_row(finder *self)
         }
         skip_reason reason;
         bool is_filler = is_read && csv_row_is_filler(row, &reason);
-        if (is_filler && !row->has_hash && best == LIKE_TEXT)
+        if (is_filler && (!row->has_hash || row->text.length == 1) && best == LIKE_TEXT)
             best = LIKE_FILLER;
         else if (found > best)
             best = found;

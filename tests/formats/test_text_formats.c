@@ -166,6 +166,7 @@ static void no_row_is_lost_or_made_up(void **state)
         {"text,e\nintro,[1]\n# Install,\n", "!line 3: '' is not a vector", {0}},
         {"text,e\nintro,[1]\n# Install,[1 2]\n", "!line 3: the vector has 2 components", {0}},
         {"text,e\n42,[1]\n# Install,[2]\n", "!line 3: column 1: '# Install' is not an id", {0}},
+        {"6.5\n#\n9.5\n", "6.5|9.5", {0}},
         {"#0.5,1,2\n#1.5,1,2\n", "!line 1: only comments follow", {0}},
         /* A first row without a vector is no title. */
         {"text,embedding\nintro,\noutro,[3]\n", "!line 2: '' is not a vector", {0}},
