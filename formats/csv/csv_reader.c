@@ -129,7 +129,8 @@ static bool check_quotes(csv_reader *reader, bool is_data, data_error *error)
     csv_row *row = &reader->row, *rival = &reader->rival;
     if (reader->trusts_quotes || (row->lines == 1 && row->width >= layout->table.width))
         return true;
-    csv_dialect plain = {layout->table.dialect.delimiter, .has_brackets = row->lines > 1};
+    csv_dialect plain = {layout->table.dialect.delimiter,
+                         .has_brackets = row->lines > 1 || layout->list_column != CSV_NO_COLUMN};
     /* Such a program writes tabs, and joined rows can mislead the guess at the delimiter too. */
     if (row->lines > 1 && memchr(row->text.bytes, '\t', row->text.length))
         plain.delimiter = '\t';
