@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "bindings/common/vector.h"
+#include "jsonb.h"
 
 int table_fail(table *self, int code, const char *format, ...)
 {
@@ -42,6 +43,9 @@ int table_read_vector(table *self, sqlite3_value *value)
     if (!bytes && (size > 0 || type != SQLITE_BLOB))
         return SQLITE_NOMEM;
     span text = {bytes ? bytes : "", size};
+    if (type == SQLITE_BLOB && jsonb_is_array(text))
+        return table_fail(self, SQLITE_ERROR, "%s: the vector is JSONB: pass it through json()",
+                          self->name);
 
     sql_error error;
     size_t dim = self->options.dim;

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -107,6 +108,7 @@ def test_json_and_blobs_agree(encoding):
         (vector(1, 16), "64 bytes .float64"),
         (blob([1] * 7 + [math.nan]), "component 7 is NaN"),
         (blob([math.inf] * 8), "component 0"),
+        (b"\xcb\x1e" + b"50.5" * 7 + b"\x131", "is JSONB"),
     ],
 )
 def test_bad_vectors_change_nothing(db, value, message):
@@ -124,6 +126,31 @@ def test_bad_vectors_change_nothing(db, value, message):
             rows(db, sql, value)
     db.execute("COMMIT")
     assert_holds(db, contents)
+
+
+@pytest.mark.skipif(apsw.SQLITE_VERSION_NUMBER < 3045000, reason="no jsonb() yet")
+def test_jsonb_is_never_read_as_floats():
+    source = random.Random(1)
+    members = [0, 10, -7, 0.5, 0.125, 1e-9, -1.5e20, "0.5", None, True, [1, 2]]
+    db = connect()
+    for count in [*range(1, 12)] * 20 + [*range(60, 70), *range(15000, 15010)]:
+        text = json.dumps(source.choices(members[: source.choice([7, 11])], k=count))
+        value = one(db, "SELECT jsonb(?)", text)
+        table = f"of_{len(value)}_bytes"
+        dim = min(max(len(value) // 4, 1), 16383)
+        db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {table} USING hopvec(dim={dim})")
+        with pytest.raises(apsw.SQLError, match="is JSONB: pass it through json"):
+            rows(db, f"INSERT INTO {table} VALUES (?)", value)
+
+
+@pytest.mark.parametrize("header", [b"\x3b", b"\x7b", b"\xbb", b"\xcb\x0e"])
+def test_floats_that_begin_as_jsonb_does_are_floats(header):
+    dim = header[0] // 64 + 1
+    values = [header + vector(seed, dim)[len(header) :] for seed in range(300)]
+    db = connect()
+    db.execute(f"CREATE VIRTUAL TABLE v USING hopvec(dim={dim}); BEGIN")
+    db.executemany("INSERT INTO v VALUES (?)", [(value,) for value in values])
+    assert column(db, "SELECT vector FROM v") == values
 
 
 def test_rowids_are_chosen_like_an_ordinary_tables(db):
