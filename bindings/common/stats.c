@@ -42,6 +42,7 @@ hopvec_status sql_write_stats(hopvec_index *index, char json[SQL_STATS_BYTES])
         {"searches", stats.searches},
         {"hops", stats.hops},
         {"bytes_read", stats.bytes_read},
+        {"file_overwritten", stats.file_overwritten},
     };
     /* No entry takes more than 48 bytes, and the names after them take under 200. */
     _Static_assert(sizeof numbers / sizeof *numbers * 48 + 200 < SQL_STATS_BYTES, "room for stats");
