@@ -134,6 +134,19 @@ static int limit_to_list(conditions *where, sqlite3_value *values)
     return SQLITE_OK;
 }
 
+static int leave_uncounted(conditions *where, sqlite3_value *value)
+{
+    sqlite3_int64 rowid;
+    if (!read_integer(value, &rowid))
+        return SQLITE_OK;
+    sqlite3_int64 *grown = array_grow(where->uncounted, where->uncounted_count, sizeof *grown);
+    if (!grown)
+        return SQLITE_NOMEM;
+    where->uncounted = grown;
+    where->uncounted[where->uncounted_count++] = rowid;
+    return SQLITE_OK;
+}
+
 static int read_parameter(table *self, const char *name, sqlite3_value *value, sqlite3_int64 most,
                           sqlite3_int64 *parameter)
 {
@@ -164,6 +177,8 @@ static int read_argument(table *self, char letter, sqlite3_value *value, conditi
         return SQLITE_OK;
     case ARGUMENT_ROWID_IN:
         return limit_to_list(where, value);
+    case ARGUMENT_ROWID_NOT:
+        return leave_uncounted(where, value);
     case ARGUMENT_ROWID:
         limit_rowids(where, value, false, false);
         limit_rowids(where, value, true, false);
@@ -177,7 +192,7 @@ static int read_argument(table *self, char letter, sqlite3_value *value, conditi
 
 int conditions_read(table *self, const char *letters, sqlite3_value **values, conditions *where)
 {
-    sqlite3_free(where->list);
+    conditions_free(where);
     *where =
         (conditions){.k = -1, .ef = -1, .exact = -1, .lowest = INT64_MIN, .highest = INT64_MAX};
     for (size_t i = 0; letters[i]; i++) {
@@ -189,6 +204,12 @@ int conditions_read(table *self, const char *letters, sqlite3_value **values, co
         return table_fail(self, SQLITE_ERROR, "%s: k, ef and exact need vector MATCH ?",
                           self->name);
     return SQLITE_OK;
+}
+
+void conditions_free(conditions *where)
+{
+    sqlite3_free(where->list);
+    sqlite3_free(where->uncounted);
 }
 
 int conditions_list_range(conditions *where)
@@ -203,13 +224,13 @@ int conditions_list_range(conditions *where)
         where->list_count = kept;
         return SQLITE_OK;
     }
-    uint64_t span = (uint64_t)where->highest - (uint64_t)where->lowest;
-    if (!where->query || span >= NARROW_RANGE)
+    uint64_t width = (uint64_t)where->highest - (uint64_t)where->lowest;
+    if (!where->query || width >= NARROW_RANGE)
         return SQLITE_OK;
-    where->list = sqlite3_malloc64((span + 1) * sizeof *where->list);
+    where->list = sqlite3_malloc64((width + 1) * sizeof *where->list);
     if (!where->list)
         return SQLITE_NOMEM;
-    for (where->list_count = 0; where->list_count <= span; where->list_count++)
+    for (where->list_count = 0; where->list_count <= width; where->list_count++)
         where->list[where->list_count] = (uint64_t)where->lowest + where->list_count;
     return SQLITE_OK;
 }

@@ -17,9 +17,16 @@ typedef struct conditions {
     sqlite3_int64 highest;
     uint64_t *list; /* Sorted as signed numbers, each once. Freed with sqlite3_free(). */
     size_t list_count;
+
+    /* Rowids that k does not count. They are still yielded, for SQLite to drop: 3.40 also shows a
+     * != in the ON of a LEFT JOIN, which must drop no row. Freed with sqlite3_free(). */
+    sqlite3_int64 *uncounted;
+    size_t uncounted_count;
 } conditions;
 
 int conditions_read(table *self, const char *letters, sqlite3_value **values, conditions *where);
+
+void conditions_free(conditions *where);
 
 /* Makes the range part of the list. Without a list, makes one if the range is narrow. */
 int conditions_list_range(conditions *where);

@@ -4,7 +4,11 @@
 
 #include <stdint.h>
 
-enum { TYPE_FALSE = 2, TYPE_ARRAY = 11, FIRST_LONG_SIZE = 12 };
+enum {
+    TYPE_FALSE = 2,
+    TYPE_ARRAY = 11,
+    FIRST_LONG_SIZE = 12
+};
 
 /* Drops an element's header. Its first byte holds the type in the low half, and in the high half
  * the payload's size, or that 1, 2, 4 or 8 big-endian bytes of size follow. */

@@ -176,14 +176,17 @@ static int table_update(sqlite3_vtab *base, int count, sqlite3_value **values, s
     sqlite3_value **columns = values + 2;
     if (functions_serve(self, columns[COLUMN_VECTOR], &code))
         return code;
-    for (int column = COLUMN_DISTANCE; column < COLUMN_COUNT; column++)
+    /* For UPDATE ... FROM, 3.40 reads each column that is not set, and passes it back unmarked. */
+    bool updating = sqlite3_value_type(values[0]) != SQLITE_NULL;
+    bool echoed = updating && self->echoing_queries > 0;
+    for (int column = COLUMN_DISTANCE; column < COLUMN_COUNT && !echoed; column++)
         if (sqlite3_value_type(columns[column]) != SQLITE_NULL)
             return table_fail(self, SQLITE_ERROR, "%s: only rowid and vector can be written",
                               self->name);
     code = table_read_vector(self, columns[COLUMN_VECTOR]);
     if (code != SQLITE_OK)
         return code;
-    if (sqlite3_value_type(values[0]) != SQLITE_NULL)
+    if (updating)
         return update_row(self, sqlite3_value_int64(values[0]), values[1]);
 
     bool existed;
@@ -247,6 +250,7 @@ const sqlite3_module table_module = {
     .xBegin = table_begin,
     .xSync = table_sync,
     .xRollback = table_rollback,
+    .xFindFunction = query_find_function,
     .xRename = table_rename,
     .xSavepoint = table_savepoint,
     .xRollbackTo = table_rollback_to,

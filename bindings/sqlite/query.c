@@ -3,6 +3,7 @@
 #include "query.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "bindings/common/vector.h"
 #include "conditions.h"
@@ -22,7 +23,9 @@ typedef struct query {
     hopvec_cursor *cursor;
     row current;
     bool done;
-    sqlite3_int64 yielded;
+    sqlite3_int64 counted;  /* The rows yielded that count towards k. */
+    sqlite3_value *match;   /* Under PLAN_MATCH_IS_CALLED, a copy of what is searched for. */
+    unsigned given_columns; /* A bit for each hidden column that a search has given. */
 
     /* For ORDER BY distance, rowid: the rows at the current distance, and the one after them. */
     row *ties;
@@ -54,11 +57,22 @@ static void end_search(query *self)
     self->cursor = NULL;
 }
 
+static void forget_match(query *self)
+{
+    if (!self->match)
+        return;
+    table_of(self)->searched = NULL;
+    sqlite3_value_free(self->match);
+    self->match = NULL;
+}
+
 int query_close(sqlite3_vtab_cursor *cursor)
 {
     query *self = (query *)cursor;
     end_search(self);
-    sqlite3_free(self->where.list);
+    forget_match(self);
+    table_of(self)->echoing_queries -= self->given_columns == HIDDEN_COLUMNS;
+    conditions_free(&self->where);
     sqlite3_free(self->ties);
     sqlite3_free(self);
     return SQLITE_OK;
@@ -77,9 +91,10 @@ static int begin_search(query *self)
     table *owner = table_of(self);
     conditions *where = &self->where;
     hopvec_search_options options = HOPVEC_SEARCH_OPTIONS_INIT;
-    /* The effort is never less than k. */
+    /* The effort is never less than the rows that k takes. */
+    sqlite3_int64 wanted = where->k + (sqlite3_int64)where->uncounted_count;
     sqlite3_int64 ef = where->ef > 0 ? where->ef : HOPVEC_DEFAULT_EF;
-    ef = where->k > ef ? where->k : ef;
+    ef = wanted > ef ? wanted : ef;
     options.ef = ef < HOPVEC_MAX_EF ? (uint32_t)ef : HOPVEC_MAX_EF;
     options.exact = where->exact > 0;
     options.has_radius = where->has_radius;
@@ -186,7 +201,7 @@ static int next_in_range(query *self, bool *found)
 {
     bool descending = self->flags & PLAN_DESCENDING;
     sqlite3_int64 *rowid = &self->current.rowid;
-    if (self->yielded == 0)
+    if (self->counted == 0)
         *rowid = descending ? self->where.highest : self->where.lowest;
     else if (*rowid == (descending ? self->where.lowest : self->where.highest))
         return SQLITE_OK;
@@ -204,13 +219,21 @@ static int follow_rollback(table *owner)
     return owner->suspect ? shadow_begin_read(owner) : SQLITE_OK;
 }
 
+static bool counts_towards_k(const conditions *where, sqlite3_int64 rowid)
+{
+    for (size_t i = 0; i < where->uncounted_count; i++)
+        if (where->uncounted[i] == rowid)
+            return false;
+    return true;
+}
+
 int query_next(sqlite3_vtab_cursor *cursor)
 {
     query *self = (query *)cursor;
     bool found = false;
     self->done = true;
     int code = follow_rollback(table_of(self));
-    if (code != SQLITE_OK || self->yielded == self->where.k)
+    if (code != SQLITE_OK || self->counted == self->where.k)
         return code;
     if (self->flags & PLAN_SEARCH)
         code = next_neighbor(self, &found);
@@ -219,7 +242,7 @@ int query_next(sqlite3_vtab_cursor *cursor)
     else
         code = next_in_range(self, &found);
     self->done = !found;
-    self->yielded++;
+    self->counted += counts_towards_k(&self->where, self->current.rowid);
     return code;
 }
 
@@ -231,13 +254,16 @@ int query_filter(sqlite3_vtab_cursor *cursor, int flags, const char *letters, in
     table *owner = table_of(self);
     conditions *where = &self->where;
     end_search(self);
+    forget_match(self);
     self->flags = flags;
     self->done = true;
-    self->yielded = 0;
+    self->counted = 0;
     self->tie_count = 0;
     self->has_ahead = false;
 
-    int code = conditions_read(owner, letters, values, where);
+    int code = plan_check(owner, flags);
+    if (code == SQLITE_OK)
+        code = conditions_read(owner, letters, values, where);
     if (code == SQLITE_OK)
         code = shadow_begin_read(owner);
     if (code == SQLITE_OK && where->query && functions_serve(owner, where->query, &code))
@@ -246,6 +272,11 @@ int query_filter(sqlite3_vtab_cursor *cursor, int flags, const char *letters, in
         code = table_read_vector(owner, where->query);
     if (code != SQLITE_OK || where->lowest > where->highest)
         return code;
+    if (flags & PLAN_MATCH_IS_CALLED) {
+        self->match = sqlite3_value_dup(where->query);
+        if (!self->match)
+            return SQLITE_NOMEM;
+    }
 
     code = conditions_list_range(where);
     if (code == SQLITE_OK && where->query)
@@ -289,11 +320,20 @@ static int result_vector(table *owner, sqlite3_int64 rowid, sqlite3_context *con
 int query_column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int column)
 {
     query *self = (query *)cursor;
-    if (column == COLUMN_VECTOR)
-        return result_vector(table_of(self), self->current.rowid, context);
-    /* An UPDATE passes the hidden columns back, and must find them empty. */
+    table *owner = table_of(self);
+    if (column == COLUMN_VECTOR) {
+        owner->searched = self->match;
+        return result_vector(owner, self->current.rowid, context);
+    }
+    if (column == COLUMN_DISTANCE && (self->flags & PLAN_LACKS_MATCH))
+        return table_fail(owner, SQLITE_ERROR, "%s: distance needs vector MATCH ?", owner->name);
+    /* An UPDATE passes the hidden columns back, and must find them empty or expect their echo. */
     if (!(self->flags & PLAN_SEARCH) || sqlite3_vtab_nochange(context))
         return SQLITE_OK;
+    if (self->given_columns != HIDDEN_COLUMNS) {
+        self->given_columns |= 1u << column;
+        owner->echoing_queries += self->given_columns == HIDDEN_COLUMNS;
+    }
     sqlite3_int64 parameter = column == COLUMN_K    ? self->where.k
                               : column == COLUMN_EF ? self->where.ef
                                                     : self->where.exact;
@@ -302,4 +342,33 @@ int query_column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int colu
     else if (parameter >= 0)
         sqlite3_result_int64(context, parameter);
     return SQLITE_OK;
+}
+
+/* `vector MATCH x` as a function of x and the vector, which SQLite has just read. It is true of a
+ * row that a search for x found, and means nothing for any other. */
+static void call_match(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    const table *owner = sqlite3_user_data(context);
+    span asked = value_bytes(values[0]);
+    span searched = owner->searched ? value_bytes(owner->searched) : (span){0};
+    if (asked.start && searched.start && asked.length == searched.length &&
+        memcmp(asked.start, searched.start, asked.length) == 0 &&
+        sqlite3_value_type(values[1]) != SQLITE_NULL)
+        sqlite3_result_int(context, true);
+    else
+        sqlite3_result_error(context,
+                             "unable to use function MATCH in the requested context: join it to "
+                             "the other conditions by AND, and in a LEFT JOIN put it in the ON",
+                             -1);
+}
+
+int query_find_function(sqlite3_vtab *base, int count, const char *name, sql_function *function,
+                        void **user_data)
+{
+    if (count != 2 || sqlite3_stricmp(name, "match") != 0)
+        return false;
+    *function = call_match;
+    *user_data = base;
+    return true;
 }

@@ -32,17 +32,22 @@ int table_result(table *self, hopvec_status status)
     return table_fail(self, code, "%s: %s", self->name, hopvec_last_error());
 }
 
+span value_bytes(sqlite3_value *value)
+{
+    bool blob = sqlite3_value_type(value) == SQLITE_BLOB;
+    const char *bytes = blob ? sqlite3_value_blob(value) : (const void *)sqlite3_value_text(value);
+    size_t size = (size_t)sqlite3_value_bytes(value);
+    return (span){blob && size == 0 ? "" : bytes, size};
+}
+
 int table_read_vector(table *self, sqlite3_value *value)
 {
     int type = sqlite3_value_type(value);
     if (type == SQLITE_NULL)
         return table_fail(self, SQLITE_ERROR, "%s: the vector is NULL", self->name);
-    const char *bytes = type == SQLITE_BLOB ? (const char *)sqlite3_value_blob(value)
-                                            : (const char *)sqlite3_value_text(value);
-    size_t size = (size_t)sqlite3_value_bytes(value);
-    if (!bytes && (size > 0 || type != SQLITE_BLOB))
+    span text = value_bytes(value);
+    if (!text.start)
         return SQLITE_NOMEM;
-    span text = {bytes ? bytes : "", size};
     if (type == SQLITE_BLOB && jsonb_is_array(text))
         return table_fail(self, SQLITE_ERROR, "%s: the vector is JSONB: pass it through json()",
                           self->name);

@@ -7,6 +7,8 @@
 
 #include <sqlite3ext.h>
 
+#include "formats/text/span.h"
+
 SQLITE_EXTENSION_INIT3
 
 enum column {
@@ -18,6 +20,9 @@ enum column {
     COLUMN_EXACT,
     COLUMN_COUNT
 };
+
+/* A bit for each. */
+#define HIDDEN_COLUMNS ((1u << COLUMN_COUNT) - (1u << COLUMN_DISTANCE))
 
 typedef enum statement {
     STATEMENT_GET_RECORD,
@@ -54,6 +59,9 @@ typedef struct table {
     bool suspect;        /* There was a rollback since the stamp was last compared. */
     bool busy;           /* One of `statements` is running. */
     int store_code;      /* Why a store callback failed, or SQLITE_OK. */
+
+    sqlite3_value *searched; /* The `match` of the query that last gave a vector. */
+    int echoing_queries;     /* Open ones that have given every hidden column. */
 } table;
 
 /* Sets the message, and returns `code`. */
@@ -66,6 +74,9 @@ static inline int table_has_row(table *self, sqlite3_int64 rowid, bool *found)
 {
     return table_result(self, hopvec_try_contains(self->index, (uint64_t)rowid, found));
 }
+
+/* A blob's bytes, or any other value's as UTF-8. They start at NULL if memory ran out. */
+span value_bytes(sqlite3_value *value);
 
 /* Reads a blob or JSON value into the table's scratch vector. */
 int table_read_vector(table *self, sqlite3_value *value);

@@ -29,10 +29,14 @@ def test_exports_only_its_entry_point():
     assert [line.split()[-1] for line in listing.splitlines()] == ["sqlite3_hopvec_init"]
 
 
-def test_the_manuals_first_example():
+def test_the_manuals_examples():
     manual = (Path(__file__).resolve().parents[3] / "docs" / "sqlite.md").read_text()
-    example = re.search(r"```sql\n(.*?)```", manual, re.DOTALL)[1]
-    assert column(connect(), example) == ["dogs", "tax"]
+    db = connect()
+    assert [rows(db, sql) for sql in re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)] == [
+        [("dogs", pytest.approx(0.08, abs=0.01)), ("tax", 1)],
+        [("cats", 0), ("dogs", 1), ("tax", 0)],
+        [("tax",), ("cats",), ("dogs",)],
+    ]
 
 
 @pytest.mark.parametrize("vector_type", ["f32", "f16", "i8"])
@@ -44,7 +48,7 @@ def test_settings_last(db, path, metric, vector_type, sketches):
     fill(db, range(40), "t", 64)
     again = connect(path)
     expected = {"metric": metric, "vector_type": vector_type, "sketches": sketches == "on"}
-    expected |= {"dim": 64, "count": 40, "cache_bytes": 2 << 20, "seed": 5}
+    expected |= {"dim": 64, "count": 40, "cache_bytes": 2 << 20, "seed": 5, "file_overwritten": 0}
     assert stats(again, "t").items() >= expected.items()
     query = vector(7, 64)
     [(rowid, distance, stored)] = rows(
@@ -169,6 +173,12 @@ def test_rowids_are_chosen_like_an_ordinary_tables(db):
     assert sorted(found) == sorted(expected)
 
 
+def test_returning_knows_only_a_rowid_that_was_given(db):
+    assert one(db, "INSERT INTO v(rowid, vector) VALUES (5, ?) RETURNING rowid", vector(0)) == 5
+    assert one(db, "INSERT INTO v VALUES (?) RETURNING rowid", vector(0)) == -1
+    assert db.last_insert_rowid() == 6
+
+
 def test_a_commit_keeps_last_insert_rowid(db):
     db.execute("CREATE TABLE t(x); BEGIN")
     fill(db, [5])
@@ -190,6 +200,11 @@ def test_bad_writes(db):
     contents = fill(db, [1])
     with pytest.raises(apsw.SQLError, match="only rowid and vector"):
         db.execute("UPDATE v SET distance = 1")
+    joined = "FROM (SELECT ? AS x) WHERE vector MATCH x"
+    rows(db, f"UPDATE v SET vector = x {joined}", vector(1))
+    for name in ("distance", "k", "ef", "exact"):
+        with pytest.raises(apsw.SQLError, match="only rowid and vector"):
+            rows(db, f"UPDATE v SET {name} = 1 {joined} AND k = 1", vector(1))
     for rowid in ("x", 1.5, None):
         with pytest.raises(apsw.MismatchError):
             db.execute("UPDATE v SET rowid = ?", (rowid,))

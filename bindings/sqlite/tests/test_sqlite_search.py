@@ -10,6 +10,7 @@ from sqlite_support import blob, column, connect, fill, floats, nearest, rows, s
 COUNT = 6000
 QUERY = vector(-1)
 SEARCH = "SELECT rowid FROM v WHERE vector MATCH ?"
+MANY = "".join(f"rowid > {-n} AND " for n in range(17))
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +123,47 @@ def test_k_holds_in_a_join_with_a_tiny_table(large):
     assert without_draining(db, sql + " ORDER BY distance LIMIT 10", QUERY) == order[2:4]
 
 
+@pytest.mark.parametrize(
+    ("outer", "right", "merged"),
+    [
+        ("top WHERE id > 50", [], [51, 52, 53]),
+        ("top JOIN notes USING (id) WHERE notes.id = 50", [], [50]),
+        ("notes CROSS JOIN top USING (id)", [1, 2, 3], range(1, 101)),
+        ("notes LEFT JOIN top USING (id) WHERE ifnull(distance, 0)", [1, 2, 3], None),
+        ("notes WHERE EXISTS (SELECT 1 FROM top WHERE top.id = notes.id)", [1, 2, 3], None),
+        ("top LEFT JOIN (SELECT 1 FROM notes LIMIT 1) ON id != 2", [1, 2, 3], None),
+    ],
+)
+def test_the_manuals_cures_for_a_merged_k(outer, right, merged):
+    """`merged` is what a plain k gives, where that is the same in every version."""
+    db = connect()
+    db.execute("CREATE VIRTUAL TABLE v USING hopvec(dim=1); CREATE TABLE notes(id INTEGER)")
+    db.executemany("INSERT INTO notes VALUES (?)", [(id,) for id in range(1, 101)])
+    db.execute("INSERT INTO v(rowid, vector) SELECT id, json_array(id) FROM notes")
+
+    def found(kind, ending):
+        search = f"SELECT rowid AS id, distance FROM v WHERE vector MATCH '[0]' {ending}"
+        return column(db, f"WITH top AS {kind} ({search}) SELECT id FROM {outer} ORDER BY 1")
+
+    assert found("", "ORDER BY distance LIMIT 3") == found("MATERIALIZED", "AND k = 3") == right
+    assert merged is None or found("", "AND k = 3") == list(merged)
+
+
+@pytest.mark.parametrize("link", ["id = v.rowid", "v.rowid = id"])
+def test_a_join_with_few_rows_measures_only_those(large, link):
+    db, order = large
+    sql = f"SELECT id FROM docs JOIN v ON {link} WHERE id IN (1, 2, 3) AND vector MATCH ?"
+    found = without_draining(db, sql + " ORDER BY distance LIMIT 5", QUERY)
+    assert found == sorted([1, 2, 3], key=order.index)
+
+
+@pytest.mark.parametrize("search", ["", "AND vector MATCH ?1", "AND vector MATCH ?1 AND k = 3"])
+def test_an_in_of_row_values_repeats_no_row(large, search):
+    pairs = "(v.rowid, kind) IN (SELECT 26, kind FROM docs)"
+    sql = f"SELECT id FROM docs CROSS JOIN v WHERE {pairs} AND id = v.rowid AND v.rowid = 26"
+    assert column(large[0], f"{sql} AND length(?1) {search}", QUERY) == [26]
+
+
 def test_a_query_vector_from_another_row(large):
     sql = "SELECT b.rowid FROM v a, v b WHERE a.rowid < 3 AND b.vector MATCH a.vector AND b.k = 1"
     assert column(large[0], sql) == [0, 1, 2]
@@ -157,6 +199,9 @@ def test_a_distance_bound_ends_the_search(large):
         ("rowid < 5", range(5)),
         ("rowid >= 5995", range(5995, COUNT)),
         ("rowid >= 1000", range(1000, COUNT)),
+        ("rowid IS 17", [17]),
+        ("rowid = (SELECT 16 + 1)", [17]),
+        ("rowid < 12 AND rowid != 1 AND rowid IS NOT '2'", [0, *range(3, 12)]),
     ],
 )
 def test_rowid_conditions_come_before_k(large, condition, allowed):
@@ -167,7 +212,7 @@ def test_rowid_conditions_come_before_k(large, condition, allowed):
     assert without_draining(db, sql + " AND k = 10", QUERY) == expected
 
 
-@pytest.mark.parametrize("operator", ["=", "<", "<=", ">", ">=", "IN"])
+@pytest.mark.parametrize("operator", ["=", "!=", "IS", "IS NOT", "<", "<=", ">", ">=", "IN"])
 def test_rowids_compare_as_in_an_ordinary_table(db, operator):
     fill(db, [-(2**63), -3, -2, 0, 2, 3, 2**53 + 1, 2**63 - 1])
     db.execute("CREATE TABLE plain(x); INSERT INTO plain(rowid) SELECT rowid FROM v")
@@ -179,6 +224,24 @@ def test_rowids_compare_as_in_an_ordinary_table(db, operator):
             expected = column(db, f"SELECT rowid FROM plain WHERE {tail}", 0, value)
             assert column(db, f"SELECT rowid FROM v WHERE {tail}", 0, value) == expected, value
             assert column(db, f"{SEARCH} AND {tail}", QUERY, value) == expected, value
+        found = column(db, f"{SEARCH} AND {condition}", QUERY, value)
+        for k in range(1, 9):
+            assert column(db, f"{SEARCH} AND k = {k} AND {condition}", QUERY, value) == found[:k]
+
+
+@pytest.mark.parametrize("count", [1, 14, 15, 16, 17, 31, 32, 33, 200])
+def test_any_number_of_rows_can_be_left_out(large, count):
+    db, order = large
+    others = "".join(f"rowid != {rowid} AND " for rowid in order[:count])
+    sql = f"SELECT rowid FROM v WHERE {others} vector MATCH ? AND k = 3"
+    for query in (QUERY, str(list(floats(QUERY)))):
+        assert without_draining(db, sql, query) == order[count : count + 3]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_searches_joined_by_or(large, count):
+    sql = f"{SEARCH} AND k = {count} OR vector MATCH ? AND k = 1 ORDER BY distance"
+    assert column(large[0], sql, QUERY, vector(7)) == [7, *large[1][:count]]
 
 
 @pytest.mark.parametrize("spell", [int, float, str])
@@ -246,11 +309,33 @@ def test_few_results(db):
         ("vector MATCH ?1 AND ef = 'x'", "not 'x'"),
         ("vector MATCH ?1 AND vector MATCH '[1]'", "MATCH is given twice"),
         ("vector != ?1 AND k = 5", "need vector MATCH"),
+        *(
+            (f"vector MATCH ?1 AND {name} {test}", "k, ef and exact are set with =")
+            for name in ("k", "ef", "exact")
+            for test in ("<= 1", "< 1", ">= 1", "> 1", "!= 1", "IS 1", "BETWEEN 1 AND 3")
+        ),
+        ("vector != ?1 ORDER BY distance", "distance needs vector MATCH"),
+        ("vector != ?1 AND rowid > 0 ORDER BY distance DESC, rowid", "distance needs vector MATCH"),
+        ("vector != ?1 AND distance < 1", "distance needs vector MATCH"),
+        ("vector != ?1 AND distance > 1", "distance needs vector MATCH"),
+        ("NOT vector MATCH ?1", "by AND"),
+        ("vector MATCH ?1 OR rowid % 2", "by AND"),
+        (f"{MANY} vector MATCH ?1 AND (vector MATCH '[1]' OR rowid = 2)", "by AND"),
+        (f"{MANY} {MANY} vector MATCH ?1 AND k = 1 AND rowid IN (1, 2)", "first 32 conditions"),
     ],
 )
 def test_bad_parameters(db, condition, message):
+    fill(db, [1])
     with pytest.raises(apsw.SQLError, match=message):
         rows(db, f"SELECT rowid FROM v WHERE {condition}", QUERY)
+
+
+def test_hidden_columns_without_a_value_read_as_null(db):
+    fill(db, [1])
+    assert rows(db, "SELECT distance, k FROM v WHERE ef IS NULL") == [(None, None)]
+    assert rows(db, "SELECT k, ef FROM v WHERE vector MATCH ? AND k = 2 AND k < 3", QUERY) == [
+        (2, None)
+    ]
 
 
 @pytest.mark.parametrize("tail", ["", " ORDER BY distance, rowid"])
