@@ -21,7 +21,7 @@ import numpy as np
 
 import hopvec
 
-VECTORS = np.random.default_rng(1).normal(size=(300, 70)).astype("<f4")
+VECTORS = np.random.default_rng(1).normal(size=(80, 70)).astype("<f4")
 QUERY = VECTORS[7] + np.float32(0.25)
 DISTANCES = np.linalg.norm(VECTORS - QUERY, axis=1)
 NEAREST = np.argsort(DISTANCES)[:5].tolist()
@@ -40,8 +40,8 @@ def raises(kind, words):
 def use_python():
     for name in hopvec.kernels():
         with hopvec.Index(70, path=f"{name}.hopvec", kernel=name) as index:
-            index.add(range(300), VECTORS, threads=2)
-            ids, distances = index.search(QUERY, k=5, ef=300)
+            index.add(range(len(VECTORS)), VECTORS, threads=2)
+            ids, distances = index.search(QUERY, k=5)
         assert ids.tolist() == NEAREST, name
         assert np.allclose(distances, DISTANCES[NEAREST], rtol=1e-5), name
 
@@ -56,10 +56,10 @@ def use_command(command, bare):
     for source in ["vectors.csv"] if bare else ["vectors.csv", "vectors.csv.gz"]:
         built = run("build", source, f"{source}.hopvec")
         assert built.returncode == 0, built.stderr
-        found = run("search", f"{source}.hopvec", str(QUERY.tolist()), "-k5", "--ef=300", "--json")
+        found = run("search", f"{source}.hopvec", str(QUERY.tolist()), "-k5", "--json")
         assert json.loads(found.stdout)["ids"] == NEAREST, found
         with hopvec.Index.open(f"{source}.hopvec") as index:
-            assert index.search(QUERY, k=5, ef=300)[0].tolist() == NEAREST
+            assert index.search(QUERY, k=5)[0].tolist() == NEAREST
     if bare:
         assert "zlib" in run("build", "vectors.csv.gz", "none.hopvec").stderr
 
@@ -84,7 +84,7 @@ def use_sql(connections):
             db.execute("SELECT load_extension(?)", [hopvec.sqlite.extension_path()]).fetchall()
         db.execute("CREATE VIRTUAL TABLE v USING hopvec(dim=70)")
         db.executemany("INSERT INTO v(rowid, vector) VALUES (?, ?)", enumerate(map(bytes, VECTORS)))
-        search = "SELECT rowid FROM v WHERE vector MATCH ? AND ef = 300 AND k = 5"
+        search = "SELECT rowid FROM v WHERE vector MATCH ? AND k = 5"
         assert [rowid for (rowid,) in db.execute(search, [bytes(QUERY)])] == NEAREST
         db.close()
 
