@@ -1,7 +1,7 @@
 # Shortcuts over CMake's presets. Each installs the Debian packages that it lacks, saying so.
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN 2>/dev/null || echo 2)
-TOOLS = build-essential cmake
-TEST_TOOLS = $(TOOLS) libcmocka-dev zlib1g-dev
+TOOLS = build-essential cmake zlib1g-dev
+TEST_TOOLS = $(TOOLS) libcmocka-dev libhdf5-dev
 
 define build
 	@cmake --preset $(1) --log-level=WARNING >/dev/null
@@ -18,7 +18,8 @@ all:
 
 # For other data or workloads: make bench ARGS="--dataset fashion-mnist"
 bench:
-	@scripts/need-packages $(TOOLS) zlib1g-dev libopenblas-dev \
+	@scripts/need-packages $(TOOLS) libopenblas-dev \
+	    $(if $(findstring .hdf5,$(ARGS))$(findstring .h5,$(ARGS)),libhdf5-dev) \
 	    $(if $(findstring fashion-mnist,$(ARGS)),dataset-fashion-mnist)
 	$(call build,release)
 	@build/release/bin/hopvec-bench $(ARGS)
