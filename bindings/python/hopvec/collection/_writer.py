@@ -38,6 +38,7 @@ MOST_LOG_BYTES = 16 << 20
 PRAGMAS = [
     "journal_mode = WAL",  # Readers and the writer never wait for each other.
     "synchronous = EXTRA",
+    "fullfsync = ON",  # On macOS, fsync stops at the drive's cache.
     "cache_size = -32768",  # In KiB. A large add inserts all over the indexes.
 ]
 LEAST_ROWS_FOR_A_THREAD = 64
