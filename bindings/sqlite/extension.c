@@ -10,6 +10,12 @@ HOPVEC_API int sqlite3_hopvec_init(sqlite3 *db, char **message, const sqlite3_ap
 
 int sqlite3_hopvec_init(sqlite3 *db, char **message, const sqlite3_api_routines *api)
 {
+    /* The file has one pointer to SQLite's functions, which open connections still use. */
+    if (sqlite3_api && sqlite3_api != api) {
+        *message = api->mprintf("this file already serves another SQLite library in the process; "
+                                "load a copy of it");
+        return SQLITE_ERROR;
+    }
     SQLITE_EXTENSION_INIT2(api)
     if (sqlite3_libversion_number() < OLDEST_SQLITE) {
         *message = sqlite3_mprintf("hopvec needs SQLite 3.38, not %s", sqlite3_libversion());

@@ -95,6 +95,18 @@ def use_sql(connections):
     assert os.waitpid(child, 0)[1] == 0
 
 
+def share_one_file():
+    """Between two SQLite libraries, which must not take it from the first."""
+    import apsw
+
+    first, second = sqlite3.connect(":memory:"), apsw.Connection(":memory:")
+    hopvec.sqlite.load(first)
+    second.enable_load_extension(True)
+    with raises(apsw.ExtensionLoadingError, "another SQLite library"):
+        second.load_extension(hopvec.sqlite.extension_path())
+    use_sql([first])
+
+
 def sql_hosts():
     if hasattr(sqlite3.Connection, "load_extension"):
         yield "sqlite3", sqlite3.connect(":memory:")
@@ -120,6 +132,8 @@ def main():
                 hopvec.sqlite.load(db)
     else:
         use_sql(hosts.values())
+        if len(hosts) == 2:
+            share_one_file()
     print(f"  kernels: {', '.join(hopvec.kernels())}; SQL through: {', '.join(hosts)}")
 
 
