@@ -18,6 +18,9 @@ elseif(CMAKE_MATCH_2 STREQUAL "freebsd")
   set(CMAKE_SYSTEM_NAME FreeBSD)
 else()
   set(CMAKE_SYSTEM_NAME Linux)
+  # A library that Zig links does not take back its fork handlers, so it must never be unloaded.
+  set(CMAKE_MODULE_LINKER_FLAGS_INIT -Wl,-z,nodelete)
+  set(CMAKE_SHARED_LINKER_FLAGS_INIT -Wl,-z,nodelete)
 endif()
 string(REPLACE powerpc ppc CMAKE_SYSTEM_PROCESSOR ${CMAKE_MATCH_1})
 
