@@ -9,6 +9,7 @@
 #include "formats/text/number.h"
 
 #define MAX_PREAMBLE_LINES 100
+#define MAX_CITATION_BYTES 12
 /* From this many on, 0,1,2,... above fractions is taken for column names. */
 #define SURELY_NAMES 16
 
@@ -28,8 +29,9 @@ typedef enum likeness {
 
 typedef struct row_traits {
     size_t filled, values, lists, fractions; /* Cells of each kind. A list is a value too. */
-    bool rises;     /* The values are whole, side by side, and each above the one before. */
-    bool counts_up; /* By ones, from `least`. */
+    size_t citations; /* Lists such as [1] or [2, 3], with more cells after them. */
+    bool rises;       /* The values are whole, side by side, and each above the one before. */
+    bool counts_up;   /* By ones, from `least`. */
     uint64_t least;
     int known_name; /* 2 if a cell is named like an id, else 1 if one is like a vector. */
 } row_traits;
@@ -59,6 +61,8 @@ static row_traits traits_of(const csv_row *row)
         if (!is_list && !number_is_meant(cell))
             continue;
         traits.lists += is_list;
+        traits.citations += is_list && i + 1 < row->count && cell.length <= MAX_CITATION_BYTES &&
+                            !memchr(cell.start, '.', cell.length);
         traits.fractions += shape.is_number && !shape.is_whole;
         traits.rises = number_parse_whole(cell, &number) &&
                        (!traits.values || (traits.rises && i == next_column && number > last));
@@ -84,9 +88,9 @@ static likeness judge(const finder *self, row_traits traits, bool at_spaces)
     if ((row->has_hash && !self->table->has_hashes) || !traits.values ||
         has_numbered_names(row, traits))
         return LIKE_TEXT;
-    if (traits.lists > 0 || traits.values == traits.filled)
+    if (traits.lists > (at_spaces ? traits.citations : 0) || traits.values == traits.filled)
         return row->count > 1 ? LIKE_DATA : traits.lists ? LIKE_ONE_LIST : LIKE_ONE_NUMBER;
-    /* A title such as "Run 3 2024" is no reason to split at spaces. */
+    /* Text such as "Run 3 2024" or "see [1] below" is no reason to split at spaces. */
     bool is_mostly = 2 * traits.values > traits.filled && (!at_spaces || row->count > 8);
     return is_mostly || self->is_lenient ? LIKE_MOSTLY_NUMBERS : LIKE_TEXT;
 }
@@ -123,7 +127,7 @@ static likeness judge_row(finder *self)
             end = text_tell(self->source);
         row_traits traits = traits_of(row);
         /* Reading it again will say that it is too wide. */
-        likeness found = is_read ? judge(self, traits, at_spaces) : LIKE_MOSTLY_NUMBERS;
+        likeness found = is_read ? judge(self, traits, at_spaces && !wanted) : LIKE_MOSTLY_NUMBERS;
         bool is_sure = !at_spaces && traits.values > 0 && row->count > 1 &&
                        (traits.values == traits.filled || row->width == self->widths_above[i]);
         unsigned rank = found + (is_sure ? LIKE_DATA : 0);
@@ -179,11 +183,12 @@ static bool find_data(finder *self, data_error *error)
         return !source->failed;
     if (found == LIKE_FILLER)
         return data_fail(error, "%s: is empty", source->name);
-    return data_fail(error,
-                     "%s: has no vectors: no line from 1 to %" PRIu64
-                     " is mostly numbers or has a list such as [1,2,3]; --columns picks some, "
-                     "--quotes no takes quotes for text, and --format glove reads word vectors",
-                     source->name, table->first.line);
+    return data_fail(
+        error,
+        "%s: has no vectors: no line from 1 to %" PRIu64
+        " is mostly numbers or has a list such as [1,2,3]; --columns picks some, "
+        "--delimiter and --quotes say how cells end, and --format glove reads word vectors",
+        source->name, table->first.line);
 }
 
 bool csv_may_be_data(const csv_table *table, const csv_row *row)

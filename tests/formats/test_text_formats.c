@@ -212,6 +212,16 @@ static void no_row_is_lost_or_made_up(void **state)
         {"t,x,y\n| 1 | 2 | 3 |,0.5,1\nb,1.5,1\n", "0.5,1|1.5,1", {.columns = "x-y"}},
         {"\"\n\"\n\"a\nb\"\n0.5 1.5\n", "0.5,1.5", {.delimiter = "space"}},
         {"1,5\n2,5\n", "1.5|2.5", {.delimiter = "semicolon"}},
+        /* A citation in prose is no vector. */
+        {"t,u,x,y\na,b,0.5,1\nc,see [1] below,1.5,1\n", "!has no vectors", {0}},
+        {"t\tu\tx\ty\n[1] Smith\tb\t0.5\t1\n", "!has no vectors", {0}},
+        {"t,u,x,y\na,b,0.5,1\nc,see [1] below,1.5,1\n", "0.5,1|1.5,1", {.columns = "x-y"}},
+        {"Data of [2] again\n0.5,1\n", "0.5,1", {0}},
+        {"cat [1,2]\ndog [3,4]\n", "1,2|3,4", {0}},
+        {"[0.5,2] cat\n[3,4] dog\n", "0.5,2|3,4", {0}},
+        {"[10,20,30,40,50] cat\n", "10,20,30,40,50", {0}},
+        {"[1,2] cat\n[3,4] dog\n", "!--delimiter", {0}},
+        {"[1,2] cat\n[3,4] dog\n", "1,2|3,4", {.delimiter = "space"}},
     };
     check_texts("v.csv", cases, COUNT_OF(cases));
 }
