@@ -73,8 +73,10 @@ void corpus_free(corpus *set)
 
 void for_each_shape(const char *name, size_t count, hopvec_metric metric, void (*test)(corpus *))
 {
-    for (unsigned shape = 0; shape < 4; shape++) {
-        corpus *set = corpus_make(count, shape & 1 ? 256 : 32, metric, shape & 2);
+    /* Without sketches, more dimensions only make the distance loops longer. */
+    static const uint32_t dims[] = {32, 256, 32, 80};
+    for (unsigned shape = 0; shape < COUNT_OF(dims); shape++) {
+        corpus *set = corpus_make(count, dims[shape], metric, shape & 2);
         describe_case("%s, %zu dimensions, sketches %s", name, set->dim, shape & 2 ? "off" : "on");
         test(set);
         if (set->index)

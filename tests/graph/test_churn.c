@@ -228,8 +228,8 @@ static void *add_share(void *argument)
 static void ten_threads_fill_an_empty_index(void **state)
 {
     (void)state;
-    size_t each = scaled(100, 20);
     for (unsigned round = 0; round < scaled(200, 4); round++) {
+        size_t each = round % 5 ? 20 : scaled(100, 20); /* Most races are among the first adds. */
         corpus *set =
             corpus_make(10 * each, round % 16 == 1 ? 256 : 32, HOPVEC_METRIC_L2, round % 16 == 2);
         adder adders[10];
