@@ -158,6 +158,12 @@ static void commit_and_close(hopvec_index *index, uint64_t generation)
     hopvec_close(index);
 }
 
+/* Every fourth kind still has each metric, vector type and walk. */
+static int kind_step(void)
+{
+    return getenv("HOPVEC_TEST_QUICK") ? 4 : 1;
+}
+
 static hopvec_options options_of(int kind)
 {
     hopvec_options options = HOPVEC_OPTIONS_INIT;
@@ -197,7 +203,7 @@ static hopvec_index *open_and_compare(int kind, uint64_t *generation)
 static void write_files(void **state)
 {
     (void)state;
-    for (int kind = 0; kind < KINDS; kind++) {
+    for (int kind = 0; kind < KINDS; kind += kind_step()) {
         hopvec_options options = options_of(kind);
         hopvec_index *index;
         expect_ok(hopvec_create(path, &options, &index));
@@ -210,7 +216,7 @@ static void write_files(void **state)
 static void update_files(void **state)
 {
     (void)state;
-    for (int kind = 0; kind < KINDS; kind++) {
+    for (int kind = 0; kind < KINDS; kind += kind_step()) {
         uint64_t generation;
         hopvec_index *index = open_and_compare(kind, &generation);
         for (uint64_t number = generation * CHANGES; number < (generation + 1) * CHANGES;
@@ -226,7 +232,7 @@ static void update_files(void **state)
 static void check_files(void **state)
 {
     (void)state;
-    for (int kind = 0; kind < KINDS; kind++) {
+    for (int kind = 0; kind < KINDS; kind += kind_step()) {
         uint64_t generation;
         hopvec_close(open_and_compare(kind, &generation));
         expect(generation > 0);
@@ -247,7 +253,7 @@ int main(int argc, char **argv)
     cmocka_set_test_filter(argc == 3 ? argv[1] : NULL);
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     if (argc != 3) {
-        for (int kind = 0; kind < KINDS; kind++) {
+        for (int kind = 0; kind < KINDS; kind += kind_step()) {
             options_of(kind);
             remove(path);
         }
