@@ -65,14 +65,6 @@ vector_reader *command_open_vectors(command *self, const char *path, size_t dim)
                               .quotes = self->quotes};
     if (self->format && !format_of_name(self->format, &options.format, &self->error))
         return NULL;
-    if (self->delimiter || self->quotes) {
-        if (!self->format && !format_of_path(path, &options.format, &self->error))
-            return NULL;
-        if (options.format != FORMAT_CSV && options.format != FORMAT_TSV) {
-            data_error_set(&self->error, "%s: --delimiter and --quotes are for CSV and TSV", path);
-            return NULL;
-        }
-    }
     vector_reader *reader = reader_open(path, &options, &self->error);
     if (reader) {
         reader->checks_ids = true;

@@ -152,16 +152,13 @@ static bool answer_all(search *self)
 /* Reads a query that is written out in the argument. */
 static vector_reader *open_literal(command *self, char *text, size_t dim)
 {
-    if (self->delimiter || self->quotes) {
-        data_error_set(&self->error, "the query: --delimiter and --quotes are for CSV and TSV");
-        return NULL;
-    }
     FILE *file = fmemopen(text, strlen(text), "r");
     if (!file) {
         data_error_set(&self->error, "the query: %s", strerror(errno));
         return NULL;
     }
-    reader_options options = {.format = FORMAT_JSONL, .dim = dim};
+    reader_options options = {
+        .format = FORMAT_JSONL, .dim = dim, .delimiter = self->delimiter, .quotes = self->quotes};
     vector_reader *reader = reader_open_stream(file, "the query", &options, &self->error);
     if (reader)
         reader->owned_file = file;

@@ -14,12 +14,16 @@ static vector_reader *open_by_format(FILE *file, const char *name, const reader_
 {
     if (!format_check_supported(options->format, name, error))
         return NULL;
+    if (options->format == FORMAT_CSV || options->format == FORMAT_TSV)
+        return csv_reader_open(file, name, options, error);
+    if (options->delimiter || options->quotes) {
+        data_error_set(error, "%s: --delimiter and --quotes are for CSV and TSV", name);
+        return NULL;
+    }
     if (options->format == FORMAT_JSONL)
         return jsonl_reader_open(file, name, options, error);
     if (format_holds_words(options->format))
         return words_reader_open(file, name, options, error);
-    if (format_is_text(options->format))
-        return csv_reader_open(file, name, options, error);
     if (options->id_column || options->columns || options->header || options->decimal) {
         data_error_set(
             error, "%s: --id-column, --columns, --header and --decimal are for text files", name);
