@@ -326,9 +326,8 @@ static void describe_guesses(jsonl_reader *reader)
     base->has_ids = reader->id.strength != NO_KEY;
     base->ids_are_guessed = reader->id.strength == PLAUSIBLE;
     if (reader->vector.strength == PLAUSIBLE)
-        (void)snprintf(base->guess, sizeof base->guess,
-                       "took \"%.40s\" for the vector; --columns names another key or a path",
-                       reader->vector.path);
+        reader_remark(base, "took \"%.40s\" for the vector; --columns names another key or a path",
+                      reader->vector.path);
 }
 
 static bool inspect_first_row(jsonl_reader *reader, const reader_options *options,
