@@ -26,3 +26,16 @@ fetch_cmocka() {
     mv "$apt/source" "$out/cmocka"
     rm -rf "$apt"
 }
+
+# Takes a name for the build, then CMake's options for its compiler. Sets $with_cmocka to the options
+# that point our build at it.
+build_cmocka() {
+    local folder=$out/cmocka-$1
+    local library=$folder/src/libcmocka-static.a
+    with_cmocka=(-DCMOCKA_INCLUDE_DIR="$out/cmocka/include" -DCMOCKA_LIBRARY="$library")
+    [ ! -f "$library" ] || return 0
+    fetch_cmocka
+    quietly cmake -S "$out/cmocka" -B "$folder" -G Ninja -DWITH_STATIC_LIB=ON -DWITH_EXAMPLES=OFF \
+        "${@:2}"
+    quietly cmake --build "$folder" --target cmocka-static
+}
